@@ -11,6 +11,7 @@ from typing import Any
 from runners.failures import InputError
 from runners.transcripts import files
 from runners.transcripts.base import MISSHAPEN, first
+from runners.workspace.git import checkout_around
 
 _HEAD_RECORDS = 200
 
@@ -39,8 +40,7 @@ def repository_around(folder: str) -> str:
     path = Path(folder)
     with suppress(OSError, ValueError, RuntimeError):
         if path.is_absolute():
-            path = path.resolve()
-            return next((str(root) for root in (path, *path.parents) if (root / ".git").exists()), "")
+            return str(checkout_around(path.resolve()) or "")
     return ""
 
 

@@ -21,6 +21,7 @@ from runners.complaints import validated
 from runners.failures import InputError
 from runners.textfiles import shown
 from runners.workspace import trees
+from runners.workspace.git import checkout_around
 
 RECORD = ".evalweb-init.json"
 _LONGEST_NAME = 60
@@ -89,8 +90,7 @@ def checked_name(name: str) -> str:
 
 def evals_folder(start: Path) -> Path:
     """The one that `run` finds from `start`, else a new one at the repository's root."""
-    root = next((each for each in (start, *start.parents) if (each / ".git").exists()), start)
-    return nearest_evals_folder(start) or root / "evals"
+    return nearest_evals_folder(start) or (checkout_around(start) or start) / "evals"
 
 
 def toml_text(settings: Mapping[str, Any]) -> str:

@@ -17,7 +17,7 @@ from runners.complaints import validated
 from runners.failures import InputError
 from runners.judges.rules import parse_rules
 from runners.textfiles import parse_json, place, read_text, shown
-from runners.workspace.git import ask
+from runners.workspace.git import ask, checkout_around
 
 SCRIPT_FILE, REFERENCE_FILE = "script.toml", "reference.patch"
 JUDGE_RULES_FILE = "judge.json"
@@ -181,7 +181,7 @@ def read_spec(given: dict[str, Any], defaults: dict[str, Any], locate: Callable[
 
 def _path_in_repository(folder: Path, suite: SuiteFiles) -> str:
     holder = (suite.folder or folder).parent
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    top = checkout_around(folder)
     return folder.relative_to(top or (holder.parent if holder.name == "evals" else holder)).as_posix()
 
 
@@ -217,7 +217,7 @@ def origins_of(folder: Path, spec: TaskSpec, suite: SuiteFiles) -> list[str]:
 
 def _repositories_around(folder: Path) -> list[Path]:
     """The nearest checkout and, for a worktree, the repository that holds its history."""
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    top = checkout_around(folder)
     if top and (top / ".git").is_file():
         return [top, (top / ask(top, "rev-parse", "--git-common-dir")).resolve()]
     return [top] if top else []

@@ -22,6 +22,11 @@ class GitError(Exception):
     pass
 
 
+def checkout_around(folder: Path) -> Path | None:
+    """The nearest folder with a `.git`, from this one upwards."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
 def git(
     *arguments: str | Path,
     cwd: Path,
