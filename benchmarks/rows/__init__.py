@@ -1,0 +1,6 @@
+"""A row is a module with `measure(bench: Bench) -> Iterator[Result]`, and its name in ROWS."""
+
+ROWS = (
+    "start_up",
+    "install",
+)
