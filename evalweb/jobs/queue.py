@@ -1,13 +1,13 @@
 """Adding, claiming and taking back jobs. Every change happens under the lock of the job's batch."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from evalweb.jobs.models import Batch, Job
 from evalweb.jobs.processes import is_alive, this_process
@@ -81,14 +81,23 @@ def open_batch(batch: Batch) -> Batch:
     """Make it this process's to work on, or any Celery worker's, and forget what it had queued."""
     batch.state, batch.lease_until = Batch.State.OPEN, time.time() + LEASE_S
     batch.owner = "" if settings.EVALWEB_REDIS_URL else this_process()
+    batch.paused_until, batch.slowed_to = 0, None
     batch.save()
     batch.jobs.filter(state=Job.State.QUEUED).delete()
     return batch
 
 
-def add(batch_id: int, kind: str, subjects: Iterable[tuple[str, int]]) -> None:
-    """Each subject comes with a rank; lower ranks are claimed first."""
-    jobs = (Job(batch_id=batch_id, kind=kind, subject=subject, rank=rank) for subject, rank in subjects)
+def add(
+    batch_id: int,
+    kind: str,
+    subjects: Iterable[tuple[str, int]],
+    needs: Mapping[str, int | None] | None = None,
+) -> None:
+    """Each subject comes with a rank; lower ranks are claimed first. `needs` has its NeedSet's id."""
+    jobs = (
+        Job(batch_id=batch_id, kind=kind, subject=subject, rank=rank, needs_id=(needs or {}).get(subject))
+        for subject, rank in subjects
+    )
     Job.objects.bulk_create(jobs, batch_size=500)
 
 
@@ -101,11 +110,14 @@ def running(batch_ids: Iterable[int]) -> QuerySet[Job]:
     return Job.objects.filter(batch__in=batch_ids, state=Job.State.RUNNING)
 
 
-def claim_next(batch_id: int) -> Claim | None:
+def claim_next(batch_id: int, met: Collection[int] = ()) -> Claim | None:
+    """Its first job that has no needs, or whose NeedSet is among those `met`."""
     with locked(batch_id) as batch:
-        if batch.owner not in ("", this_process()) or running([batch_id]).count() >= batch.limit:
+        if batch.owner not in ("", this_process()) or batch.paused_until > time.time():
             return None
-        if not (job := waiting([batch_id]).first()):
+        if running([batch_id]).count() >= batch.places:
+            return None
+        if not (job := waiting([batch_id]).filter(Q(needs=None) | Q(needs__in=met)).first()):
             return None
         job.state, job.worker, job.lease_until = Job.State.RUNNING, this_process(), time.time() + LEASE_S
         job.claims += 1

@@ -51,12 +51,15 @@ class Pool:
         with self._changed:
             # Asked first: a job that is running now may queue another before it ends.
             busy = bool(self._claims) or queue.running(self._batch_ids).exists()
-            next_job = queue.waiting(self._batch_ids).first()
-            claim = queue.claim_next(next_job.batch_id) if next_job else None
+            untried, claim = set(self._batch_ids), None
+            # A batch that is slowed must not hold up the others.
+            while not claim and (next_job := queue.waiting(untried).first()):
+                untried.remove(next_job.batch_id)
+                busy, claim = True, queue.claim_next(next_job.batch_id)
             if not claim:
-                if more := busy or next_job is not None:
+                if busy:
                     self._changed.wait(0.5)
-                return more
+                return busy
             self._claims.add(claim)
         try:
             registry.handle(claim)
