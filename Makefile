@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
 PIP_INSTALL := $(if $(UV),uv pip install --quiet --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
 
-.PHONY: install demo test test-quick lint bench lock
+.PHONY: install demo test test-quick lint bench lock docs
 
 install: .venv/.installed
 
@@ -25,6 +25,9 @@ lint: .venv/.installed-dev
 # Some rows only, or small sizes: make bench ARGS="--quick start_up trials"
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: install
+	$(BIN)/python -m evalweb.cli.reference >docs/cli.md
 
 # One lock file for uv and pip alike. It names no index, so it works behind any mirror.
 lock:

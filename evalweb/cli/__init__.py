@@ -28,11 +28,13 @@ from evalweb.cli import (
     traces,
     validating,
 )
+from evalweb.cli.overview import Sections
 from evalweb.core.version import __version__
 
 app = typer.Typer(
+    cls=Sections,
     help="Run real coding agents on your own tasks, watch them live, and replay every trial.",
-    epilog="New here? Try: evalweb demo",
+    epilog="Example: evalweb demo",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json, say
 from evalweb.cli.judge_flag import Judge, settings_from
 
@@ -15,7 +16,12 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Sandbox = Annotated[
-    str | None, typer.Option(metavar="NAME", help="bubblewrap, docker or local. Default: the experiment's.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        autocompletion=completion.sandboxes,
+        help="bubblewrap, docker or local. Default: the experiment's.",
+    ),
 ]
 
 
@@ -24,7 +30,9 @@ Sandbox = Annotated[
     '--witness-cmd "pytest tests/test_zero.py"'
 )
 def audit(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A task's name or id.")],
+    task: Annotated[
+        str, typer.Argument(metavar="TASK", autocompletion=completion.tasks, help="A task's name or id.")
+    ],
     experiment: Annotated[str, typer.Option(metavar="ID", help="An id, the start of one, or `latest`.")],
     witness: Annotated[
         list[str] | None,
@@ -85,7 +93,12 @@ def audit(
 @app.command(epilog="Example: evalweb regrade latest")
 def regrade(
     experiment: Annotated[
-        str, typer.Argument(metavar="EXPERIMENT", help="An id, the start of one, or `latest`.")
+        str,
+        typer.Argument(
+            metavar="EXPERIMENT",
+            autocompletion=completion.experiments,
+            help="An id, the start of one, or `latest`.",
+        ),
     ],
     judge: Judge = None,
     sandbox: Sandbox = None,

@@ -6,7 +6,11 @@ import typer
 
 from evalweb.cli.common import Json, Yes, ask, command, print_json, say
 
-app = typer.Typer(help="Record each session's exact start and end, with a hook.", no_args_is_help=True)
+app = typer.Typer(
+    help="Record each session's exact start and end, with a hook.",
+    epilog="Example: evalweb capture install -a claude-code",
+    no_args_is_help=True,
+)
 
 Agents = Annotated[
     list[str] | None,

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evalweb.cli import completion
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -20,12 +22,18 @@ Yes = Annotated[
 ]
 Sandbox = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="bubblewrap, docker or local. Default: the first that works."),
+    typer.Option(
+        metavar="NAME",
+        autocompletion=completion.sandboxes,
+        help="bubblewrap, docker or local. Default: the first that works.",
+    ),
 ]
 ExperimentId = Annotated[
     str | None,
     typer.Argument(
-        metavar="[EXPERIMENT]", help="An id, the start of one, or `latest`. Default: all of the latest run."
+        metavar="EXPERIMENT",
+        autocompletion=completion.experiments,
+        help="An id, the start of one, or `latest`. Default: all of the latest run.",
     ),
 ]
 

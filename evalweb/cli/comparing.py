@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json, say
 
 app = typer.Typer()
@@ -13,8 +14,22 @@ app = typer.Typer()
 
 @app.command(epilog="Example: evalweb compare exp_01k2 latest --fail-on regression")
 def compare(
-    a: Annotated[str, typer.Argument(metavar="A", help="The baseline: an id, or the start of one.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="The experiment to judge, such as `latest`.")],
+    a: Annotated[
+        str,
+        typer.Argument(
+            metavar="A",
+            autocompletion=completion.experiments,
+            help="The baseline: an id, or the start of one.",
+        ),
+    ],
+    b: Annotated[
+        str,
+        typer.Argument(
+            metavar="B",
+            autocompletion=completion.experiments,
+            help="The experiment to judge, such as `latest`.",
+        ),
+    ],
     fail_on: Annotated[
         Literal["regression", "broken"] | None,
         typer.Option(help="Exit 1 if B is worse; `broken` also if any task went from passing to failing."),
@@ -64,7 +79,12 @@ def compare(
 @app.command(epilog="Example: evalweb report latest --format junit -o results.xml")
 def report(
     reference: Annotated[
-        str, typer.Argument(metavar="[EXPERIMENT]", help="An id, the start of one, or `latest`.")
+        str,
+        typer.Argument(
+            metavar="EXPERIMENT",
+            autocompletion=completion.experiments,
+            help="An id, the start of one, or `latest`.",
+        ),
     ] = "latest",
     kind: Annotated[
         str | None,

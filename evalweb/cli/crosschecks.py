@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalweb.cli import judge_flag
+from evalweb.cli import completion, judge_flag
 from evalweb.cli.common import Json, Sandbox, Yes, ask, command, console, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -16,7 +16,10 @@ app = typer.Typer()
 
 @app.command(epilog="Example: evalweb crosscheck fix-rounding --judge claude-code --max 10")
 def crosscheck(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A name, SUITE/NAME, or an id.")],
+    task: Annotated[
+        str,
+        typer.Argument(metavar="TASK", autocompletion=completion.tasks, help="A name, SUITE/NAME, or an id."),
+    ],
     experiment: Annotated[
         str | None, typer.Option(metavar="ID", help="Only its solutions. Default: those of every stored run.")
     ] = None,

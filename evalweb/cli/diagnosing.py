@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json
 
 if TYPE_CHECKING:
@@ -16,7 +17,12 @@ _LEADS = {"test": "Failed {}", "file": "Changed {}", "command": "Ran {}", "habit
 
 @app.command(epilog="Example: evalweb diagnose add-neg --reruns 10")
 def diagnose(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A name, SUITE/NAME, an id, or `latest`.")],
+    task: Annotated[
+        str,
+        typer.Argument(
+            metavar="TASK", autocompletion=completion.tasks, help="A name, SUITE/NAME, an id, or `latest`."
+        ),
+    ],
     reruns: Annotated[
         int, typer.Option(metavar="N", help="How often to verify each different patch again.")
     ] = 5,
@@ -24,7 +30,12 @@ def diagnose(
         str | None, typer.Option(metavar="NAME", help="Look at this harness's trials only.")
     ] = None,
     sandbox: Annotated[
-        str | None, typer.Option(metavar="NAME", help="bubblewrap, docker or local. Default: the trials'.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            autocompletion=completion.sandboxes,
+            help="bubblewrap, docker or local. Default: the trials'.",
+        ),
     ] = None,
     yes: Yes = False,
     as_json: Json = False,

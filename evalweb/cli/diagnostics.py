@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from evalweb.cli import agent_flags as flags
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Sandbox, Yes, command, plain, print_json, say
 
 app = typer.Typer()
@@ -14,7 +15,13 @@ app = typer.Typer()
 def doctor(
     agent: Annotated[
         list[str] | None,
-        typer.Option("-a", "--agent", metavar="NAME", help="Default: all that are installed. Repeatable."),
+        typer.Option(
+            "-a",
+            "--agent",
+            metavar="NAME",
+            autocompletion=completion.agents,
+            help="Default: all that are installed. Repeatable.",
+        ),
     ] = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,

@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evalweb.cli import agent_flags as flags
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json, say
 
 if TYPE_CHECKING:
     from evalweb.catalog.harness_documents import HarnessDifference
     from evalweb.catalog.models import Harness
 
-app = typer.Typer(help="Save, list and compare agent set-ups.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Save, list and compare agent set-ups.",
+    epilog="Example: evalweb harness save baseline --agent claude-code --model sonnet",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
@@ -24,7 +30,10 @@ def save(
         str | None, typer.Option(metavar="NAME", help="Start from this suite's agent settings.")
     ] = None,
     agent: Annotated[
-        str | None, typer.Option("-a", "--agent", metavar="NAME", help="Default: claude-code.")
+        str | None,
+        typer.Option(
+            "-a", "--agent", metavar="NAME", autocompletion=completion.agents, help="Default: claude-code."
+        ),
     ] = None,
     model: flags.Model = None,
     harness: flags.Harness = None,
@@ -98,7 +107,7 @@ def list_harnesses(yes: Yes = False, as_json: Json = False) -> None:
 def show(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A name, or the start of a digest.")],
     other: Annotated[
-        str | None, typer.Argument(metavar="[OTHER]", help="Show what differs in this one.")
+        str | None, typer.Argument(metavar="OTHER", help="Show what differs in this one.")
     ] = None,
     yes: Yes = False,
     as_json: Json = False,

@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalweb.cli.common import Json, ask, command, print_json, say
+from evalweb.cli import completion
+from evalweb.cli.common import Json, Yes, ask, command, print_json, say
 
 if TYPE_CHECKING:
     from evalweb.experiments.planning import Plan
 
-app = typer.Typer(help="Build container images for the docker sandbox.", no_args_is_help=True)
+app = typer.Typer(
+    help="Build container images for the docker sandbox.",
+    epilog="Example: evalweb image build claude-code",
+    no_args_is_help=True,
+)
 
 AutoInstall = Annotated[
     bool | None,
@@ -30,7 +35,12 @@ InstallTimeout = Annotated[
 
 @app.command(epilog="Example: evalweb image build claude-code --base node:22")
 def build(
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help="An agent that npm or pip can install.")],
+    agent: Annotated[
+        str,
+        typer.Argument(
+            metavar="AGENT", autocompletion=completion.agents, help="An agent that npm or pip can install."
+        ),
+    ],
     base: Annotated[
         str | None,
         typer.Option(
@@ -38,6 +48,7 @@ def build(
         ),
     ] = None,
     install_timeout: InstallTimeout = None,
+    yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Add an agent's CLI to an image, and print the new image's name. Runs on that base then use it."""

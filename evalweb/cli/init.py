@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evalweb.cli import case_flags, drafts, skill_drafts
+from evalweb.cli import case_flags, completion, drafts, skill_drafts
 from evalweb.cli.common import Json, Sandbox, Yes, command, console, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def init(
     context: typer.Context,
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help="Default: `failures`, or the name of the cases or dataset."),
+        typer.Argument(metavar="NAME", help="Default: `failures`, or the name of the cases or dataset."),
     ] = None,
     sessions: Annotated[
         bool, typer.Option("--sessions", help="From failed or flagged sessions, newest first. The default.")
@@ -107,6 +107,7 @@ def init(
             "-a",
             "--agent",
             metavar="NAME",
+            autocompletion=completion.agents,
             help="Default: the sessions' agent, else claude-code. Repeatable.",
         ),
     ] = None,

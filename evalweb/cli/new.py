@@ -22,7 +22,7 @@ class Statement(StrEnum):
 @app.command(epilog="Example: evalweb new latest --hidden-test tests/test_refunds.py --validate")
 def new(
     session: Annotated[
-        str | None, typer.Argument(metavar="[SESSION]", help="An id, the start of one, or `latest`.")
+        str | None, typer.Argument(metavar="SESSION", help="An id, the start of one, or `latest`.")
     ] = None,
     commit: Annotated[
         str | None, typer.Option(metavar="REV", help="A fix in git history, in place of a session.")

@@ -7,7 +7,11 @@ import typer
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json, say
 
 app = typer.Typer()
-token_app = typer.Typer(help="Tokens for the API and the sign-in link.", no_args_is_help=True)
+token_app = typer.Typer(
+    help="Tokens for the API and the sign-in link.",
+    epilog="Example: evalweb token create --name ci",
+    no_args_is_help=True,
+)
 app.add_typer(token_app, name="token")
 
 

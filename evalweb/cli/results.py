@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from evalweb.cli import completion
 from evalweb.cli.common import ExperimentId, Json, Yes, command, console, print_json, say
 
 app = typer.Typer()
@@ -13,7 +14,11 @@ app = typer.Typer()
 def show(
     reference: Annotated[
         str,
-        typer.Argument(metavar="ID", help="An experiment's or trial's id, the start of one, or `latest`."),
+        typer.Argument(
+            metavar="ID",
+            autocompletion=completion.experiments,
+            help="An experiment's or trial's id, the start of one, or `latest`.",
+        ),
     ] = "latest",
     yes: Yes = False,
     as_json: Json = False,

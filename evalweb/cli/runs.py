@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from evalweb.cli import agent_flags as flags
-from evalweb.cli import judge_flag
+from evalweb.cli import completion, judge_flag
 from evalweb.cli.common import ExperimentId, Json, Sandbox, Yes, command, say
 from evalweb.cli.exporters import say_destinations
 from evalweb.cli.images import AutoInstall, InstallTimeout, offer_install
@@ -31,7 +31,11 @@ Trials = Annotated[
 def run(
     suites: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SUITE]...", help="Names or folders. Default: every suite under evals/."),
+        typer.Argument(
+            metavar="SUITE",
+            autocompletion=completion.suites,
+            help="Names or folders. Default: every suite under evals/.",
+        ),
     ] = None,
     trials: Trials = None,
     concurrency: Annotated[
@@ -39,19 +43,32 @@ def run(
     ] = 2,
     task: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Only this task: a name, pattern or id. Repeatable."),
+        typer.Option(
+            metavar="NAME",
+            autocompletion=completion.tasks,
+            help="Only this task: a name, pattern or id. Repeatable.",
+        ),
     ] = None,
     tag: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only tasks with any of these tags. Repeatable.")
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N tasks.")] = None,
     only_failed: Annotated[
-        str | None, typer.Option(metavar="EXP", help="Only tasks with a failed trial in that experiment.")
+        str | None,
+        typer.Option(
+            metavar="EXP",
+            autocompletion=completion.experiments,
+            help="Only tasks with a failed trial in that experiment.",
+        ),
     ] = None,
     agent: Annotated[
         list[str] | None,
         typer.Option(
-            "-a", "--agent", metavar="NAME", help="Default: the suite's, else claude-code. Repeatable."
+            "-a",
+            "--agent",
+            metavar="NAME",
+            autocompletion=completion.agents,
+            help="Default: the suite's, else claude-code. Repeatable.",
         ),
     ] = None,
     model: Annotated[

@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from evalweb.authoring.models import Session
 
 app = typer.Typer()
-session_app = typer.Typer(help="List, flag, share and purge your agents' sessions.", no_args_is_help=True)
+session_app = typer.Typer(
+    help="List, flag, share and purge your agents' sessions.",
+    epilog="Example: evalweb session list",
+    no_args_is_help=True,
+)
 
 _USUAL_AGE = "14d"
 Since = Annotated[str, typer.Option(metavar="AGE", help="How far back: 30m, 12h, 7d, 2w.")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from evalweb.cli import agent_flags as flags
-from evalweb.cli import case_flags, judge_flag, skill_drafts
+from evalweb.cli import case_flags, completion, judge_flag, skill_drafts
 from evalweb.cli.common import Json, Sandbox, Yes, command, console, plain, print_json, say
 from evalweb.cli.images import offer_install
 from evalweb.cli.runs import MaxCost
@@ -26,7 +26,13 @@ QUICK_TASKS = 3
 Folder = Annotated[Path, typer.Argument(metavar="SKILL", help="Its folder, or its SKILL.md.")]
 Agent = Annotated[
     str | None,
-    typer.Option("-a", "--agent", metavar="NAME", help="Default: the harness's, else claude-code."),
+    typer.Option(
+        "-a",
+        "--agent",
+        metavar="NAME",
+        autocompletion=completion.agents,
+        help="Default: the harness's, else claude-code.",
+    ),
 ]
 Concurrency = Annotated[int, typer.Option("-c", "--concurrency", metavar="N", help="Runs at a time.")]
 _OF_A_DRAFT = ("draft_model", "n", "since", "repo", "no_traces", "force", "dry_run")
@@ -191,12 +197,20 @@ def skill_helps(
     suite: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SUITE]", help="Default: the skill's own evals/, else every suite under evals/."
+            metavar="SUITE",
+            autocompletion=completion.suites,
+            help="Default: the skill's own evals/, else every suite under evals/.",
         ),
     ] = None,
     agent: Annotated[
         str | None,
-        typer.Option("-a", "--agent", metavar="NAME", help="Default: the suite's, else claude-code."),
+        typer.Option(
+            "-a",
+            "--agent",
+            metavar="NAME",
+            autocompletion=completion.agents,
+            help="Default: the suite's, else claude-code.",
+        ),
     ] = None,
     model: flags.Model = None,
     harness: flags.Harness = None,
@@ -206,7 +220,8 @@ def skill_helps(
     ] = None,
     concurrency: Concurrency = 2,
     task: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this task. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME", autocompletion=completion.tasks, help="Only this task. Repeatable."),
     ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help=f"One trial of the first {QUICK_TASKS} tasks.")

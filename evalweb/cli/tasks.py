@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -19,13 +20,13 @@ def import_(
     folders: Annotated[
         list[Path],
         typer.Argument(
-            metavar="DIR...", help="A task's folder (ours or Harbor's), a suite's, or a folder of either."
+            metavar="DIR", help="A task's folder (ours or Harbor's), a suite's, or a folder of either."
         ),
     ],
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Store tasks. A changed task gets a new version; if any file is broken, nothing is stored."""
+    """Store task folders, ours or Harbor's. A changed task gets a new version; if any file is broken, nothing is stored."""
     with command(as_json):
         from evalweb.catalog.importing import import_folders
         from evalweb.cli.report import print_table, table
@@ -53,7 +54,12 @@ def import_(
 
 @app.command(epilog="Example: evalweb export fix-rounding -o out/fix-rounding --format harbor")
 def export(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A stored task's name, SUITE/NAME, or id.")],
+    task: Annotated[
+        str,
+        typer.Argument(
+            metavar="TASK", autocompletion=completion.tasks, help="A stored task's name, SUITE/NAME, or id."
+        ),
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")],
     kind: Annotated[
         str,

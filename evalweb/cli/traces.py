@@ -11,7 +11,11 @@ from evalweb.cli.common import Json, Yes, ask, command, console, plain, print_js
 if TYPE_CHECKING:
     from evalweb.traces.models import Trace
 
-app = typer.Typer(help="Import trajectories, and export or purge traces.", no_args_is_help=True)
+app = typer.Typer(
+    help="Import trajectories, and export or purge traces.",
+    epilog="Example: evalweb trace import ~/.claude/projects",
+    no_args_is_help=True,
+)
 TraceId = Annotated[
     str,
     typer.Argument(metavar="ID", help="A trace's, trial's or session's id, the start of one, or `latest`."),
@@ -21,7 +25,7 @@ TraceId = Annotated[
 @app.command("import", epilog="Example: evalweb trace import ~/.claude/projects jobs/2026-01-05__10-00-00")
 def import_(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.", readable=False)
+        list[Path], typer.Argument(metavar="PATH", help="Files, folders or zips.", readable=False)
     ],
     yes: Yes = False,
     as_json: Json = False,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalweb.cli import completion
 from evalweb.cli.common import Json, Sandbox, Yes, command, console, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -22,7 +23,11 @@ app = typer.Typer()
 def validate(
     tasks: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TASK]...", help="Names, patterns, ids, folders or suites. Default: all."),
+        typer.Argument(
+            metavar="TASK",
+            autocompletion=completion.tasks,
+            help="Names, patterns, ids, folders or suites. Default: all.",
+        ),
     ] = None,
     tag: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only tasks with any of these tags. Repeatable.")

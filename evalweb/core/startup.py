@@ -14,7 +14,7 @@ from runners.failures import InputError
 
 def start() -> None:
     if not apps.ready:
-        _set_up_django()
+        set_up_django()
     if not hasattr(settings, "EVALWEB_HOME"):
         raise InputError(
             "This process already runs another Django project, and Django allows only one. "
@@ -37,7 +37,7 @@ def start() -> None:
         raise InputError(f"The database cannot be opened: {str(error).strip()}\n{fix}") from None
 
 
-def _set_up_django() -> None:
+def set_up_django() -> None:
     # The variable may name the settings of the user's own application, whose tests will need it back.
     users_own = os.environ.get("DJANGO_SETTINGS_MODULE")
     os.environ["DJANGO_SETTINGS_MODULE"] = "evalweb.settings"
