@@ -7,6 +7,7 @@ from tests.support.sandboxes import engine
 from tests.support.stand_in import claude
 
 __all__ = ["claude", "engine", "evalweb", "migrated_home"]
+pytest_plugins = ["tests.support.services"]
 
 
 def pytest_configure():
