@@ -17,6 +17,7 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.
 
 EVALWEB_HOME = create_data_home()
 EVALWEB_REDIS_URL = environment().get("EVALWEB_REDIS_URL")
+EVALWEB_BLOB_URL = environment().get("EVALWEB_BLOB_URL")
 
 SECRET_KEY = (EVALWEB_HOME / "secret_key").read_text().strip()
 DEBUG = False
