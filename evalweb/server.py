@@ -35,11 +35,12 @@ def serve(*, port: int | None, on_ready: Callable[[str, str], None], host: str =
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, *names]
         base_url = settings.EVALWEB_PUBLIC_URL or f"http://{names[0]}:{listener.getsockname()[1]}"
 
-        from daphne.server import Server, twisted_loop
+        from daphne.server import twisted_loop
         from django.urls import get_resolver
 
         from evalweb.accounts.tokens import create_token, expire_token
         from evalweb.asgi import application
+        from evalweb.core.bounded_server import BoundedServer
 
         # Loads every view now, so that the first page is quick.
         get_resolver().check()
@@ -47,7 +48,7 @@ def serve(*, port: int | None, on_ready: Callable[[str, str], None], host: str =
         token = create_token(name=f"sign-in link of {base_url}")
         cleanup.callback(expire_token, token)
         cleanup.enter_context(announced(base_url))
-        server = Server(
+        server = BoundedServer(
             application,
             endpoints=[f"fd:fileno={listener.dup().detach()}"],
             signal_handlers=False,

@@ -9,6 +9,7 @@ from evalweb.accounts import oidc_settings
 from evalweb.core.address import public_origin
 from evalweb.core.database import database_settings
 from evalweb.core.home import create_data_home
+from runners import limits
 from runners.config import environment
 
 _PACKAGE = Path(__file__).parent
@@ -72,6 +73,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "evalweb.accounts.middleware.require_sign_in",
+    "evalweb.accounts.rates.limit_rate",
     "evalweb.accounts.guards.GuardViews",
     "evalweb.core.middleware.BadInput",
 ]
@@ -103,7 +105,8 @@ SESSION_COOKIE_NAME = f"evalweb_{_FOLDER}_session"
 SESSION_COOKIE_AGE = 30 * 24 * 3600
 CSRF_COOKIE_NAME = f"evalweb_{_FOLDER}_csrf"
 # A dropped Harbor job has several files for each trial.
-DATA_UPLOAD_MAX_NUMBER_FILES = 1000
+DATA_UPLOAD_MAX_NUMBER_FILES = limits.UPLOAD_FILES
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 FILE_UPLOAD_HANDLERS = ["evalweb.core.uploads.OneFileUploadHandler"]
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "evalweb.core.errors.stale_form"

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from runners.failures import InputError
+from runners.nesting import check_yaml
 from runners.textfiles import decode, paste_fix, shown
 
 FILE, TRIGGERS_FILE = "SKILL.md", "triggers.toml"
@@ -103,6 +104,7 @@ def _fields(text: str, source: str) -> tuple[dict[str, Any], list[str]]:
     warnings, line = list[str](), 1
     for attempt in (found[1], quoted):
         try:
+            check_yaml(attempt, source=source)
             fields = yaml.load(attempt, Loader=yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             if not warnings and (mark := getattr(error, "problem_mark", None)):

@@ -4,11 +4,14 @@ import codecs
 import json
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from runners import limits
 from runners.failures import InputError
+from runners.nesting import deeper_than, too_deep
 
 # UTF-32 comes first, because its mark begins like UTF-16's.
 _MARKS = (
@@ -18,6 +21,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _WESTERN_LETTERS = re.compile(r"[À-ÿ]{4}")
+
+T = TypeVar("T")
 
 
 def shown(path: Path) -> str:
@@ -59,19 +64,24 @@ def likely_encodings(data: bytes) -> Iterator[str]:
 
 def parse_json(text: str, *, source: str) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        keys = [key for key, _ in pairs]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise InputError(f'{place(source, text, key)}: "{key}" is given twice. Keep one.')
-        return dict(pairs)
+        if len(table := dict(pairs)) < len(pairs):
+            key = next(key for key, times in Counter(key for key, _ in pairs).items() if times > 1)
+            raise InputError(f'{place(source, text, key)}: "{key}" is given twice. Keep one.')
+        return table
 
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        return _shallow(json.loads(text, object_pairs_hook=without_repeats), source)
     except json.JSONDecodeError as error:
         where = f"{source}:{error.lineno}:{error.colno}"
         raise InputError(f"{where}: is not valid JSON ({error.msg}). {_json_fix(error)}") from None
     except (RecursionError, ValueError):
         raise InputError(f"{source}: is nested too deeply, or holds too long a number.") from None
+
+
+def _shallow(value: T, source: str) -> T:
+    if deeper_than(value, limits.NESTING):
+        raise too_deep(source)
+    return value
 
 
 def _json_fix(error: json.JSONDecodeError) -> str:
@@ -109,7 +119,7 @@ def paste_fix(text: str, line: int) -> str:
 
 def parse_toml(text: str, *, source: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        return _shallow(tomllib.loads(text), source)
     except tomllib.TOMLDecodeError as error:
         found = re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", str(error))
         where, cause = (f"{source}:{found[2]}:{found[3]}", found[1]) if found else (source, str(error))

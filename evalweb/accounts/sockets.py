@@ -15,6 +15,7 @@ from django.http import HttpRequest, parse_cookie
 from django.http.request import split_domain_port, validate_host
 
 from evalweb.accounts.models import User
+from evalweb.accounts.rates import seconds_to_wait
 from evalweb.accounts.sessions import rests_on_revoked_token
 from evalweb.accounts.tokens import bearer_token, user_of_token
 
@@ -29,7 +30,8 @@ def require_sign_in(inner: Application) -> Application:
         headers = {
             name.decode("latin-1").lower(): value.decode("latin-1") for name, value in scope["headers"]
         }
-        if not (user := await database_sync_to_async(_user)(headers)):
+        user = await database_sync_to_async(_user)(headers)
+        if not user or seconds_to_wait(user, headers.get("authorization", "")):
             await refuse(scope, receive, send)
             return
         signed_out = asyncio.create_task(_until_signed_out(headers))

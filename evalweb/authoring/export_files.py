@@ -1,6 +1,7 @@
 """The stored parts of a task version, as the files of an export."""
 
 import tarfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,18 @@ from runners.textfiles import decode
 from runners.workspace import trees
 
 
-def unpack(tree: str, folder: Path) -> list[str]:
+def unpack(tree: str, folder: Path, *, leave_out: Collection[str] = ()) -> list[str]:
     """Returns the paths of its files and links. An empty tree leaves no folder."""
     if not tree:
         return []
-    with store.open_blob(tree) as archive, tarfile.open(fileobj=archive, mode="r|") as tar:
-        if tar.next() is None:
+    with store.open_blob(tree) as archive:
+        if not any(archive.read(tarfile.BLOCKSIZE)):
             return []
     folder.mkdir(parents=True, exist_ok=True)
     with store.open_blob(tree) as archive:
-        return trees.unpack(archive, folder)
+        return trees.unpack(
+            archive, folder, skip=lambda name: trees.inner_path(name).parts[0].lower() in leave_out
+        )
 
 
 def tags_of(task: Task) -> list[str]:

@@ -164,11 +164,16 @@ def _write_own(version: TaskVersion, folder: Path) -> list[str]:
 
 def _write_trees(version: TaskVersion, folder: Path) -> None:
     unpack(version.start_tree, folder / "repo")
-    unpack(version.build_context, folder)
+    # A link under one of the task's own names would lead what is written next out of the folder.
+    unpack(version.build_context, folder, leave_out=NOT_IN_BUILDS)
     same_context = not version.build_context or version.build_context == store_folders(
         folder, leave_out=NOT_IN_BUILDS
     )
-    if not same_context or store_folders(folder / "repo") != version.start_tree:
+    if (
+        not same_context
+        or (folder / "repo").is_symlink()
+        or store_folders(folder / "repo") != version.start_tree
+    ):
         # A commit may hold what a folder is read without, and was no part of the Dockerfile's context.
         trees.remove(folder / "repo")
         (folder / START_ARCHIVE).write_bytes(store.read(version.start_tree))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -152,6 +153,9 @@ def _name_part(name: str) -> str:
 def _write_environment(version: TaskVersion, folder: Path) -> None:
     spec, root = version.spec, _root(version.spec)
     unpack(version.build_context, folder)
+    for name in ("Dockerfile", ".dockerignore"):
+        if not Path(os.path.realpath(folder / name)).is_relative_to(os.path.realpath(folder)):
+            raise InputError(f"The task's {name} is a link that leads out of its folder. Make it a file.")
     base = (
         read_text(folder / "Dockerfile") if version.build_context else f"FROM {spec.image or DEFAULT_IMAGE}"
     )

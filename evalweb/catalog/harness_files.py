@@ -1,7 +1,6 @@
 """Stores a harness's files, and gives them back."""
 
 import os
-import tarfile
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from evalweb.catalog.harness_secrets import without_secrets
 from evalweb.catalog.models import Harness, StoredFile
 from evalweb.catalog.start_trees import store_folders
 from evalweb.core.storable import storable
+from runners import limits
 from runners.agent_files import find_agent_files
 from runners.failures import InputError
 from runners.redaction import Redactor
@@ -20,7 +20,7 @@ from runners.textfiles import shown
 from runners.workspace import trees
 from runners.workspace.git import GitError
 
-MOST_BYTES = 50 * 10**6
+MOST_BYTES = limits.AGENT_FILES_BYTES
 
 
 @dataclass
@@ -72,11 +72,15 @@ class Freezer:
 
 
 def unpack_skills(harness: Harness, folder: Path) -> list[Path]:
+    """Links are followed when a skill is copied, so none may lead out. `Freezer` stores none."""
+    paths = [str(trees.inner_path(f"skills/{name}")) for name in harness.agent_options.skills or []]
     if harness.files:
         folder.mkdir(exist_ok=True)
         with store.open_blob(harness.files) as archive:
-            trees.unpack(archive, folder)
-    return [folder / "skills" / name for name in harness.agent_options.skills or []]
+            for path in trees.unpack(archive, folder):
+                if (folder / path).is_symlink():
+                    raise trees.BadTree(f"The harness's {path!r} is a link. Store the file itself")
+    return [folder / path for path in paths]
 
 
 @dataclass(frozen=True)
@@ -92,8 +96,8 @@ def read_files(harness: Harness) -> dict[str, File]:
         for path, file in (harness.agent_files or {}).items()
     }
     if harness.files:
-        with store.open_blob(harness.files) as archive, tarfile.open(fileobj=archive, mode="r|") as tar:
-            for entry in tar:
-                if entry.isfile() and (content := tar.extractfile(entry)):
-                    files[storable(entry.name)] = File(content.read(), bool(entry.mode & 0o100))
+        with store.open_blob(harness.files) as archive:
+            for entry, content in trees.entries(archive):
+                if entry.isfile():
+                    files[storable(entry.name)] = File(content, bool(entry.mode & 0o100))
     return dict(sorted(files.items()))

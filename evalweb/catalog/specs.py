@@ -31,7 +31,7 @@ LONGEST_TIME_S = 7 * 24 * 3600
 
 def _inside_workspace(path: str) -> str:
     clean = PurePosixPath(path.strip().replace("\\", "/"))
-    if clean.is_absolute() or ".." in clean.parts or ".git" in clean.parts:
+    if clean.is_absolute() or ".." in clean.parts or ".git" in clean.parts or "\0" in path:
         raise ValueError("must stay inside the workspace: give a relative path without .. or .git")
     return str(clean)
 

@@ -1,8 +1,11 @@
 """What went wrong, as JSON for the API and as a page for people."""
 
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from evalweb.core.bodies import fields_too_large
 from evalweb.core.ids import NotFound
 from runners.failures import InputError
 
@@ -11,6 +14,8 @@ _HEADINGS = {
     401: "You are not signed in",
     403: "That is not allowed",
     404: "Nothing is here",
+    413: "That is too much at once",
+    429: "That is too fast",
     500: "Something broke",
 }
 
@@ -33,7 +38,13 @@ def bad_input(request: HttpRequest, error: InputError) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return problem(request, 400, "It is malformed or too large, or names a host that this server is not.")
+    if isinstance(exception, RequestDataTooBig):
+        return problem(request, 413, fields_too_large())
+    if isinstance(exception, TooManyFilesSent | TooManyFieldsSent):
+        files, fields = settings.DATA_UPLOAD_MAX_NUMBER_FILES, settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+        most = f"A request holds at most {files:,} files and {fields:,} fields."
+        return problem(request, 413, f"{most} Send fewer, or a folder as one zip.")
+    return problem(request, 400, "It is malformed, or names a host that this server is not.")
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -1,9 +1,11 @@
+import re
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
 from evalweb.core import errors
 from evalweb.core.assets import script_hash
+from evalweb.core.bodies import too_large
 from runners.failures import InputError
 
 CONTENT_SECURITY_POLICY = "; ".join(
@@ -46,6 +48,9 @@ class BadInput:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        size = request.META.get("CONTENT_LENGTH") or ""
+        if re.fullmatch("[0-9]{1,20}", size) and (why := too_large(request.content_type or "", int(size))):
+            return errors.problem(request, 413, why)
         values = [value for _, values in request.GET.lists() for value in values]
         if any("\0" in text for text in (request.path, *values)):
             return errors.problem(request, 400, "The address holds a NUL character. Remove the %00.")

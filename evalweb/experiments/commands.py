@@ -12,6 +12,7 @@ from runners import limits
 from runners.events import Action, Emit, ToolCall, ToolOutput, ToolResult
 from runners.process import Checkpoint, Command, Transcript
 from runners.sandboxes.base import Box, Sandbox
+from runners.workspace import trees
 from runners.workspace.copies import Workspace
 
 LIVE_OUTPUT_BYTES = 512_000
@@ -86,7 +87,7 @@ class TaskShell:
         )
         self.around.emit(call)
         output = _LiveOutput(call.call_id, self.around)
-        if at_root or self.cwd.is_dir():
+        if at_root or trees.holds_folder(self.workspace.root, self.version.spec.cwd):
             started = Command(
                 [self.box.shell, "-c", command],
                 self.box.root if at_root else self.box.start / self.version.spec.cwd,

@@ -7,7 +7,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
 
-LARGEST_REPORT_BYTES = 50_000_000
+from runners import limits
+
+LARGEST_REPORT_BYTES = limits.REPORT_BYTES
 
 
 class UnreadableReport(Exception):
@@ -21,6 +23,11 @@ def read_tests(report: Path) -> list[dict[str, Any]]:
         root = ElementTree.fromstring(report.read_bytes().lstrip(b" \t\r\n"))
     except (ParseError, ValueError, LookupError) as error:
         raise UnreadableReport(str(error)) from None
+    level = [root]
+    for _ in range(limits.NESTING):
+        level = [child for element in level for child in element]
+    if level:
+        raise UnreadableReport(f"it is nested more than {limits.NESTING} levels deep")
     return [_test(case) for case in root.iter() if _tag(case) == "testcase"]
 
 

@@ -53,6 +53,8 @@ class Laying:
     def __init__(self, harness: Harness, version: TaskVersion, box: Box, skills_folder: str | None) -> None:
         self._box, self._root = box, box.workspace.root
         self._aside = box.workspace.folder / "set-aside"
+        for path in harness.agent_files or {}:
+            trees.inner_path(path)
         claims = replaces(harness, version, skills_folder)
         self._files = {
             path: file

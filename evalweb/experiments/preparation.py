@@ -63,7 +63,7 @@ def prepared(
                 shadow = workspace.follow(template(version))
                 if version.spec.setup:
                     _set_up(version, workspace, shadow, needs, around, timeout_s)
-            if not (workspace.root / version.spec.cwd).is_dir():
+            if not trees.holds_folder(workspace.root, version.spec.cwd):
                 raise SetupFailed(f'The task\'s "cwd", {version.spec.cwd}, is not a folder.')
             needs = replace(needs, program=program, home=home)
             box = opened.enter_context(around.sandbox.open(workspace, needs, around.host, around.checkpoint))

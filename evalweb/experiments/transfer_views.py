@@ -14,11 +14,12 @@ from evalweb.experiments.importing import ImportReport, import_paths
 from evalweb.traces.models import Trace
 from evalweb.traces.plaintext import text_response
 from evalweb.traces.privacy import trace_or_404
+from runners import limits
 from runners.failures import InputError
 from runners.transcripts.archives import place_for
 from runners.transcripts.files import parsed
 
-LARGEST_UPLOAD_MB = 200
+LARGEST_UPLOAD_MB = limits.UPLOAD_BYTES // 10**6
 _DOWNLOADS = {ExportFormat.ATIF: ("json", "application/json"), ExportFormat.HTML: ("html", "text/html")}
 
 

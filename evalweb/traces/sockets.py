@@ -12,11 +12,14 @@ from urllib.parse import parse_qs
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 
+from evalweb.accounts.rates import Allowance
+from runners import limits
+
 # Daphne closes a socket that carries a message of over 1 MiB.
 LARGEST_FRAME_BYTES = 900_000
 # Daphne drops what it has not sent a second after a close, so a client gets time to read the last frames.
 LINGER_S = 10
-DONE, BAD_REQUEST, NOT_FOUND, SERVER_ERROR = 1000, 4400, 4404, 4500
+DONE, BAD_REQUEST, NOT_FOUND, TOO_FAST, SERVER_ERROR = 1000, 4400, 4404, 4429, 4500
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +42,7 @@ class LiveConsumer(AsyncWebsocketConsumer, ABC):  # type: ignore[misc]
     async def connect(self) -> None:
         # Accepted first, because a refused handshake cannot tell a client what was wrong.
         await self.accept()
+        self._allowance, self._too_fast = Allowance(), False
         query = parse_qs(self.scope["query_string"].decode("latin-1"))
         key, after = self.scope["url_route"]["kwargs"][self.id_argument], query.get("after", [""])[-1]
         self._wants_acks, self._acked = query.get("ack") == ["1"], asyncio.Event()
@@ -49,6 +53,10 @@ class LiveConsumer(AsyncWebsocketConsumer, ABC):  # type: ignore[misc]
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         self._acked.set()
+        if not self._too_fast and self._allowance.take(limits.MESSAGES_PER_MINUTE):
+            self._too_fast = True
+            await self.disconnect(TOO_FAST)
+            await self._refuse(TOO_FAST, f"A socket takes {limits.MESSAGES_PER_MINUTE:,} messages a minute.")
 
     async def disconnect(self, code: int) -> None:
         if self._sender:

@@ -12,6 +12,7 @@ from runners.complaints import validated_in_depth
 from runners.exporter_keys import EXPORTER_KEYS
 from runners.failures import InputError
 from runners.fields import AnyCase, Name, OneOrMany, Spec, Text, Variable
+from runners.nesting import check_yaml
 from runners.textfiles import paste_fix, read_text, shown
 
 _DEEPEST = 4
@@ -141,6 +142,7 @@ def _parse(text: str, source: str, lines: _Lines) -> dict[str, Any]:
         return table
 
     try:
+        check_yaml(text, source=source)
         root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)

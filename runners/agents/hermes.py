@@ -132,7 +132,7 @@ def _stored_provider(home: str) -> dict[str, object]:
 
     try:
         chosen = dict(yaml.safe_load(Path(home, ".hermes/config.yaml").read_bytes())["model"])
-    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError, RecursionError):
         chosen = {}
     names_its_key = re.fullmatch(r"\$\{\w+\}", str(chosen.get("api_key")))
     kept = ("provider", "base_url", "api_mode", *(["api_key"] if names_its_key else []))

@@ -11,8 +11,7 @@ from runners.agents.skill_loads import SkillEvidence, SkillLoads
 from runners.agents.turn import Places, Turn
 from runners.events import Emit, Event, Message, Raw, Thinking, ToolCall, ToolResult, Usage
 from runners.failures import Failure
-
-_DEEPEST_JSON = 100
+from runners.nesting import deeper_than
 
 
 @dataclass
@@ -73,7 +72,7 @@ class Reader(ABC):
             return
         try:
             record = json.loads(line.lstrip("\ufeff"), strict=False)
-            if isinstance(record, dict) and not _deeper_than(record, _DEEPEST_JSON):
+            if isinstance(record, dict) and not deeper_than(record, limits.NESTING):
                 self.report.spoke_json = True
                 if self.read(record):
                     return
@@ -112,10 +111,3 @@ class Reader(ABC):
         """The same for a path that may start at the agent's working folder."""
         whole = posixpath.normpath(posixpath.join(self.turn.cwd, path))
         return (self.relative(f"{whole}/").rstrip("/") or ".") if path else ""
-
-
-def _deeper_than(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return not levels or any(_deeper_than(item, levels - 1) for item in items)

@@ -26,6 +26,9 @@ async def answer(http: web.Request, front: Front, grant: Grant, *, counting: boo
         return await _translate(ask, front, grant)
     except InputError as error:
         return front.refuse(BackendError(400, str(error)))
+    except web.HTTPRequestEntityTooLarge:
+        most = f"The bridge takes requests of at most {http.client_max_size // 10**6} MB."
+        return front.refuse(BackendError(413, f"{most} Shorten the conversation."))
     except RecursionError:
         return front.refuse(BackendError(400, "The request body is nested too deeply."))
     except BackendError as error:
@@ -33,6 +36,8 @@ async def answer(http: web.Request, front: Front, grant: Grant, *, counting: boo
 
 
 async def _read(http: web.Request, front: Front, grant: Grant, *, counting: bool) -> Ask:
+    if (size := http.content_length or 0) > http.client_max_size:
+        raise web.HTTPRequestEntityTooLarge(http.client_max_size, size)
     # An agent that printed its environment has the token in its conversation.
     text = without_secrets((await http.read()).decode("utf-8-sig", "replace"), [grant.token])
     try:

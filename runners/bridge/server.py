@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from runners import limits
 from runners.bridge.answering import answer
 from runners.bridge.exchange import Backend, BackendError
 from runners.bridge.fronts.anthropic import AnthropicFront
@@ -27,7 +28,7 @@ from runners.bridge.upstream import Upstream
 from runners.events import Emit
 from runners.workspace.temporary import process_folder
 
-LARGEST_REQUEST_BYTES = 1024**3
+LARGEST_REQUEST_BYTES = limits.DOCUMENT_BYTES
 FRONTS = (AnthropicFront(), ChatFront(), GeminiFront(), ResponsesFront())
 UNKNOWN_TOKEN = BackendError(401, "The bridge does not know this token. A token ends with its trial.")
 

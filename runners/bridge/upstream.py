@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, urlencode, urlsplit
 
 import aiohttp
 
+from runners import limits
 from runners.bridge.backend_errors import fit_to_show, read_error, status_within
 from runners.bridge.exchange import CUT_SHORT, BackendError, Delta, Json, Request, Warn
 from runners.bridge.network import proxy_for, tls_context
@@ -127,7 +128,10 @@ class Answer:
 
     async def pieces(self) -> AsyncIterator[bytes]:
         yield self._start
+        size = len(self._start)
         while piece := await self._next_piece():
+            if (size := size + len(piece)) > limits.DOCUMENT_BYTES:
+                raise BackendError(502, f"The backend's reply is over {limits.DOCUMENT_BYTES // 10**6} MB.")
             yield piece
 
     async def read(self) -> bytes:

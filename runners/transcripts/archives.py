@@ -1,5 +1,6 @@
 """Reads zip archives within bounds, Zstandard members included."""
 
+import lzma
 import re
 import struct
 import zipfile
@@ -8,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from runners import limits
 from runners.failures import InputError
-from runners.transcripts.files import LARGEST_DOCUMENT, LARGEST_EXPANSION
+from runners.transcripts.files import LARGEST_DOCUMENT, check_expansion
 
 _ZSTANDARD = 93
-_MOST_MEMBERS = 200_000
 
 
 def is_zip(path: Path) -> bool:
@@ -27,12 +28,16 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-            if len(members) > _MOST_MEMBERS or sum(each.file_size for each in members) > LARGEST_EXPANSION:
-                raise InputError("The archive holds too much to import. Split it.")
+            if len(members) > limits.ARCHIVE_ENTRIES:
+                raise InputError(
+                    f"The archive holds too much: over {limits.ARCHIVE_ENTRIES:,} files. Split it."
+                )
+            check_expansion(path.stat().st_size, sum(each.file_size for each in members))
             yield archive
     except (
         zipfile.BadZipFile,
         zlib.error,
+        lzma.LZMAError,
         zstandard.ZstdError,
         struct.error,
         EOFError,
@@ -67,6 +72,8 @@ def place_for(folder: Path, name: str) -> Path:
     parts = re.split(r"[/\\]", name)
     if not parts[0] or not parts[-1].strip(".") or ".." in parts or "\0" in name:
         raise InputError(f"The name {name!r} leads out of its folder.")
+    if len(parts) > limits.FOLDER_DEPTH:
+        raise InputError(f"{name[:80]!r}… lies more than {limits.FOLDER_DEPTH} folders deep. Flatten it.")
     path = folder.joinpath(*parts)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

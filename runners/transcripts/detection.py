@@ -91,7 +91,9 @@ class _Search:
                 elif not archives.is_zip(path):
                     content = self._file(path, named=named)
                 elif not (content := inspect_log.detect_archive(path)) and named:
-                    folder = Path(self._scratch.enter_context(tempfile.TemporaryDirectory()), path.stem)
+                    # The stem of "...zip" is "..".
+                    stem = path.stem if path.stem.strip(".") else "archive"
+                    folder = Path(self._scratch.enter_context(tempfile.TemporaryDirectory()), stem)
                     folder.mkdir(exist_ok=True)
                     archives.unpack(path, folder)
                     return self._within(name, folder)

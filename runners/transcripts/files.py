@@ -6,16 +6,15 @@ import io
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from runners import limits
 from runners.failures import InputError
 from runners.textfiles import likely_encodings
 
-LARGEST_DOCUMENT = 500_000_000
-"""Of one JSON value, which has to fit in memory. A JSONL file may have any number of lines."""
-LARGEST_EXPANSION = 4 * 10**9
+LARGEST_DOCUMENT, LARGEST_EXPANSION = limits.DOCUMENT_BYTES, limits.UNPACKED_BYTES
 _WINDOWS = "evalweb-windows-1252"
 
 
@@ -28,11 +27,32 @@ def _as_windows(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_WINDOWS, _as_windows)
 
 
+def check_expansion(packed: int, unpacked: int) -> None:
+    if unpacked > LARGEST_EXPANSION:
+        raise InputError(f"It unpacks to over {LARGEST_EXPANSION // 10**9} GB, which is too much. Split it.")
+    if unpacked > max(limits.ANY_RATIO_BYTES, packed * limits.PACKING_RATIO):
+        raise InputError(
+            f"It unpacks to over {limits.PACKING_RATIO} times its size, which is too much. "
+            "If you trust it, unpack it yourself and import that."
+        )
+
+
+def _unzipped(file: IO[bytes], packed: int) -> gzip.GzipFile:
+    """Measured first, since gzip does not say how much it holds, and skipping is quicker than parsing."""
+    stream = gzip.GzipFile(fileobj=file)
+    # What is wrong with a damaged file is said when the reader gets there.
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error):
+        while stream.read(2**22):
+            check_expansion(packed, stream.tell())
+    file.seek(0)
+    return gzip.GzipFile(fileobj=file)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[str]]:
     try:
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            stream = _unzipped(file, path.stat().st_size) if file.peek(2)[:2] == b"\x1f\x8b" else file
             encoding = next(likely_encodings(stream.read(4096)))
             stream.seek(0)
             yield io.TextIOWrapper(stream, encoding, errors=_WINDOWS if encoding == "utf-8" else "replace")
@@ -49,7 +69,8 @@ def lines(path: Path) -> Iterator[str]:
         while line := file.readline(LARGEST_DOCUMENT):
             size += len(line)
             if len(line) == LARGEST_DOCUMENT or size > LARGEST_EXPANSION:
-                raise InputError("It is too large to import. Split it.")
+                most = f"{LARGEST_DOCUMENT // 10**6} MB a line, {LARGEST_EXPANSION // 10**9} GB in all"
+                raise InputError(f"It is too large to import (at most {most}). Split it.")
             if line := line.lstrip("\ufeff").strip():
                 yield line
 

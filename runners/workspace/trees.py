@@ -10,10 +10,32 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from runners import limits
 from runners.failures import InputError
 
 # What tools leave behind in a folder that someone has worked in.
 LITTER = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store", "Thumbs.db"}
+
+
+class BadTree(InputError, OSError):
+    """It is damaged, too large, or would not stay in its folder."""
+
+
+def inner_path(name: str, *, under: str = ".") -> PurePosixPath:
+    """For a name from outside. Raises BadTree unless a tree can hold it."""
+    path = PurePosixPath(under, name)
+    parts = {part.lower() for part in path.parts}
+    if path.is_absolute() or not path.name or {"..", ".git"} & parts or "\0" in str(path):
+        raise BadTree(f"{name!r} would land outside the tree")
+    if len(path.parts) > limits.FOLDER_DEPTH:
+        raise BadTree(f"{name[:80]!r}… lies more than {limits.FOLDER_DEPTH} folders deep. Flatten it")
+    return path
+
+
+def holds_folder(root: Path, path: str) -> bool:
+    """Not if a link leads out of `root` to it."""
+    found = Path(os.path.realpath(root / path))
+    return found.is_relative_to(os.path.realpath(root)) and os.path.isdir(found)  # noqa: PTH112 - it never raises
 
 
 def write_link(root: Path, path: str, target: str) -> None:
@@ -58,6 +80,10 @@ def pack(folders: Sequence[Path], archive: IO[bytes], *, leave_out: Collection[s
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
+    if prefix.count("/") >= limits.FOLDER_DEPTH:
+        raise InputError(
+            f"{prefix[:80]}… is {limits.FOLDER_DEPTH} folders deep, which is too many. Flatten it."
+        )
     for entry in list(os.scandir(folder)):
         if entry.name not in LITTER:
             yield prefix + entry.name, Path(entry.path)
@@ -85,40 +111,75 @@ def unpack(
 
     Returns the paths of its files and links.
     """
-    written = []
+    written, replaced = [], False
     real_folders = {PurePosixPath(".")}
 
     def make_folder(folder: PurePosixPath) -> None:
+        nonlocal replaced
         if folder not in real_folders:
             make_folder(folder.parent)
             if (root / folder).is_symlink() or not (root / folder).is_dir():
+                replaced |= os.path.lexists(root / folder)
                 remove(root / folder)
                 (root / folder).mkdir()
             real_folders.add(folder)
 
-    with tarfile.open(fileobj=archive, mode="r|", encoding="utf-8") as tar:
-        for entry in tar:
+    with _opened(archive) as tar:
+        for entry in _members(tar):
             if skip(entry.name):
                 continue
-            path = PurePosixPath(under, entry.name)
-            if path.is_absolute() or not path.name or {"..", ".git"} & {part.lower() for part in path.parts}:
-                raise OSError(f"{entry.name!r} would land outside the tree")
+            path = inner_path(entry.name, under=under)
             if entry.isdir():
                 make_folder(path)
-                (root / path).chmod(entry.mode)
+                (root / path).chmod(entry.mode & 0o777 | 0o700)
                 continue
             make_folder(path.parent)
+            if (root / path).is_dir():
+                # It may be one of them, on macOS even under another spelling.
+                real_folders, replaced = {PurePosixPath(".")}, True
             remove(root / path)
-            if path in real_folders:
-                real_folders = {folder for folder in real_folders if not folder.is_relative_to(path)}
             if entry.issym():
                 (root / path).symlink_to(entry.linkname)
             elif content := tar.extractfile(entry):
                 with (root / path).open("xb") as file:
                     shutil.copyfileobj(content, file)
-                    os.fchmod(file.fileno(), entry.mode)
+                    os.fchmod(file.fileno(), entry.mode & 0o777 | 0o400)
             written.append(str(path))
-    return written
+    return [path for path in written if _is_still_there(root, path)] if replaced else written
+
+
+def _is_still_there(root: Path, path: str) -> bool:
+    """A later entry may have put a link where its folder was, and callers would read through that."""
+    file = Path(os.path.realpath(root), path)
+    return os.path.realpath(file.parent) == str(file.parent) and (file.is_symlink() or file.is_file())
+
+
+def check(archive: IO[bytes]) -> None:
+    """Raises BadTree for an archive from elsewhere that `unpack` would refuse."""
+    with _opened(archive) as tar:
+        for entry in _members(tar):
+            inner_path(entry.name)
+
+
+@contextlib.contextmanager
+def _opened(archive: IO[bytes]) -> Iterator[tarfile.TarFile]:
+    try:
+        with tarfile.open(fileobj=archive, mode="r|", encoding="utf-8") as tar:
+            yield tar
+    except (tarfile.TarError, ValueError, RecursionError) as error:
+        raise BadTree(f"The tree's archive is damaged ({error})") from None
+
+
+def _members(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    size = 0
+    for count, entry in enumerate(tar, 1):
+        is_plain = entry.isfile() and not entry.issparse() and entry.size >= 0
+        if not (is_plain or entry.isdir() or (entry.issym() and entry.linkname)):
+            raise BadTree(f"{entry.name!r} is not a plain file, a folder or a symbolic link")
+        if count > limits.TREE_ENTRIES or (size := size + entry.size) > limits.TREE_BYTES:
+            most = f"{limits.TREE_ENTRIES:,} files and {limits.TREE_BYTES // 10**9} GB"
+            raise BadTree(f"A tree holds at most {most}. Let `setup` fetch the rest")
+        yield entry
 
 
 def write_file(root: Path, path: str, content: bytes) -> None:
@@ -131,8 +192,8 @@ def write_file(root: Path, path: str, content: bytes) -> None:
 
 
 def read_file(archive: IO[bytes], path: str) -> bytes | None:
-    with tarfile.open(fileobj=archive, mode="r|", encoding="utf-8") as tar:
-        for entry in tar:
+    with _opened(archive) as tar:
+        for entry in _members(tar):
             if entry.name == path and entry.isfile() and (content := tar.extractfile(entry)):
                 return content.read()
     return None
@@ -140,8 +201,8 @@ def read_file(archive: IO[bytes], path: str) -> bytes | None:
 
 def entries(archive: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
     """Its files with their content, and its links with their target."""
-    with tarfile.open(fileobj=archive, mode="r|", encoding="utf-8") as tar:
-        for entry in tar:
+    with _opened(archive) as tar:
+        for entry in _members(tar):
             if entry.issym():
                 yield entry, os.fsencode(entry.linkname)
             elif entry.isfile() and (content := tar.extractfile(entry)):
