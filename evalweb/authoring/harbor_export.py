@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -154,7 +153,7 @@ def _write_environment(version: TaskVersion, folder: Path) -> None:
     spec, root = version.spec, _root(version.spec)
     unpack(version.build_context, folder)
     for name in ("Dockerfile", ".dockerignore"):
-        if not Path(os.path.realpath(folder / name)).is_relative_to(os.path.realpath(folder)):
+        if trees.leads_out(folder, name):
             raise InputError(f"The task's {name} is a link that leads out of its folder. Make it a file.")
     base = (
         read_text(folder / "Dockerfile") if version.build_context else f"FROM {spec.image or DEFAULT_IMAGE}"

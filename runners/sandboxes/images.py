@@ -158,6 +158,10 @@ def _of_task(engine: Engine, source: BuildContext) -> Image:
         if context:
             with source.open() as archive:
                 trees.unpack(archive, context)
+            if trees.leads_out(context, "Dockerfile"):
+                raise SandboxError(
+                    "The task's Dockerfile is a link that leads out of its folder. Make it a file."
+                )
             trees.write_file(context, "Dockerfile", read_text(context / "Dockerfile").encode())
             trees.write_file(context, "evalweb-ca.crt", certificates(engine.host))
             (context / "evalweb-ca.crt").chmod(0o644)

@@ -32,10 +32,13 @@ def inner_path(name: str, *, under: str = ".") -> PurePosixPath:
     return path
 
 
+def leads_out(root: Path, path: str) -> bool:
+    """By a link on its way, too."""
+    return not Path(os.path.realpath(root / path)).is_relative_to(os.path.realpath(root))
+
+
 def holds_folder(root: Path, path: str) -> bool:
-    """Not if a link leads out of `root` to it."""
-    found = Path(os.path.realpath(root / path))
-    return found.is_relative_to(os.path.realpath(root)) and os.path.isdir(found)  # noqa: PTH112 - it never raises
+    return not leads_out(root, path) and os.path.isdir(root / path)  # noqa: PTH112 - it never raises
 
 
 def write_link(root: Path, path: str, target: str) -> None:
