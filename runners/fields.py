@@ -46,4 +46,4 @@ Variable = Annotated[str, AfterValidator(_variable_name)]
 
 
 class Spec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)

@@ -1,10 +1,10 @@
 """Runs a command under a time limit, streams what it prints, and leaves none of its processes behind."""
 
 import contextlib
+import io
 import os
 import secrets
 import selectors
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,11 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import psutil
-
 from runners import limits
+from runners.supervisors import Supervisor
 
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _MARKER = "EVALWEB_PROCESS"
 _TICK_S = 0.05
 
@@ -48,37 +46,36 @@ class Exit:
 def run(command: Command, *, stdout: Sink, stderr: Sink | None = None, checkpoint: Checkpoint) -> Exit:
     """Without a sink of its own, stderr joins stdout. Raises OSError if the system refuses to start it."""
     marker, started = secrets.token_hex(8), time.time()
-    watched_end, held_end = os.pipe()
-    with os.fdopen(held_end, "wb") as lifeline:
-        with os.fdopen(watched_end, "rb"), tempfile.TemporaryFile() as stdin:
+    with contextlib.ExitStack() as ours:
+        with contextlib.ExitStack() as theirs:
+            watched_end, lifeline = _pipe(theirs, ours)
+            stdin = theirs.enter_context(tempfile.TemporaryFile())
             stdin.write(command.stdin)
             stdin.seek(0)
-            supervisor = subprocess.Popen(
-                [sys.executable, "-IS", _SUPERVISOR, str(watched_end), str(limits.FILE_BYTES), *command.argv],
-                cwd=command.cwd,
-                env={**command.env, _MARKER: marker},
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
-                pass_fds=[watched_end],
-                start_new_session=True,
-            )
-        with supervisor:
-            try:
-                sinks = {supervisor.stdout: stdout, supervisor.stderr: stderr}
-                printed = _pump(supervisor, sinks, lifeline, command.timeout_s, checkpoint)
-                stopped, overflowed = lifeline.closed, printed > limits.OUTPUT_BYTES
-            finally:
-                lifeline.close()
-                code = _wait(supervisor)
-                if code < 0 or sys.platform != "linux":
-                    _kill_marked(marker, since=started)
+            pipes = [_pipe(ours, theirs) for _ in range(2 if stderr else 1)]
+            given = [file.fileno() for file in (watched_end, stdin, pipes[0][1], pipes[-1][1])]
+            supervisor = Supervisor.available()
+            supervisor.start(command.argv, command.cwd, {**command.env, _MARKER: marker}, given)
+        try:
+            sinks = {pipes[0][0]: stdout} | ({pipes[1][0]: stderr} if stderr else {})
+            printed = _pump(supervisor, sinks, lifeline, command.timeout_s, checkpoint)
+            stopped, overflowed = lifeline.closed, printed > limits.OUTPUT_BYTES
+        finally:
+            lifeline.close()
+            code = supervisor.finish()
+            if code < 0 or sys.platform != "linux":
+                _kill_marked(marker, since=started)
     return Exit(code if code >= 0 else 128 - code, stopped and not overflowed, overflowed)
 
 
+def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[IO[bytes], IO[bytes]]:
+    read_end, write_end = os.pipe()
+    return reader.enter_context(io.FileIO(read_end)), writer.enter_context(io.FileIO(write_end, "w"))
+
+
 def _pump(
-    supervisor: subprocess.Popen[bytes],
-    sinks: Mapping[IO[bytes] | None, Sink | None],
+    supervisor: Supervisor,
+    sinks: Mapping[IO[bytes], Sink],
     lifeline: IO[bytes],
     timeout_s: float,
     checkpoint: Checkpoint,
@@ -87,13 +84,12 @@ def _pump(
     deadline, printed = time.monotonic() + timeout_s, 0
     # A process that could not be killed may hold the pipes open, so the end is not always their end.
     give_up_at = deadline + 10
-    with selectors.DefaultSelector() as selector:
+    with selectors.PollSelector() as selector:
         for pipe, sink in sinks.items():
-            if pipe:
-                selector.register(pipe, selectors.EVENT_READ, sink)
+            selector.register(pipe, selectors.EVENT_READ, sink)
         while selector.get_map():
             checkpoint()
-            ended = supervisor.poll() is not None
+            ended = supervisor.has_ended()
             if not ended and (time.monotonic() >= deadline or printed > limits.OUTPUT_BYTES):
                 lifeline.close()
             ready = selector.select(0 if ended else _TICK_S)
@@ -111,16 +107,10 @@ def _pump(
     return printed
 
 
-def _wait(supervisor: subprocess.Popen[bytes]) -> int:
-    try:
-        return supervisor.wait(10)
-    except subprocess.TimeoutExpired:
-        supervisor.kill()
-        return supervisor.wait()
-
-
 def _kill_marked(marker: str, *, since: float) -> None:
     """Where the supervisor could not (it was killed, or this is macOS), find its orphans by a variable."""
+    import psutil
+
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
             if process.create_time() >= since - 2 and process.environ().get(_MARKER) == marker:

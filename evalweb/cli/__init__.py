@@ -3,6 +3,8 @@
 Django and the rest load inside the commands, so that `--help` stays instant.
 """
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -30,6 +32,8 @@ from evalweb.cli import (
 )
 from evalweb.cli.overview import Sections
 from evalweb.core.version import __version__
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     cls=Sections,
@@ -81,4 +85,7 @@ def _options(
 
 
 def main() -> None:
+    # Loading Django makes many objects that all stay. To search them for garbage only slows start and exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     app(prog_name="evalweb")

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalweb.blobs import store
@@ -32,6 +32,7 @@ from evalweb.experiments.triggering import grade_trigger
 from evalweb.jobs import queue
 from evalweb.traces.writer import TraceClosed, TraceWriter
 from runners import config, limits
+from runners.agents.base import Agent
 from runners.agents.turn import Turn
 from runners.application import Application, Asking
 from runners.bridge.grant import new_token
@@ -116,8 +117,11 @@ class AttemptRun:
         except (queue.Overtaken, TraceClosed):
             raise queue.Overtaken from None
         except Exception as error:
-            logger.error("%s broke off\n%s", self._attempt, self.redact(traceback.format_exc()))
+            if not self._claim.spoiled(error):
+                logger.error("%s broke off\n%s", self._attempt, self.redact(traceback.format_exc()))
             self._ending.failure = Failure(Code.WORKER_CRASHED, f"evalweb itself failed: {error!r}")
+        if self._ending.failure and self._claim.spoiled():
+            self._ending = Ending(replace(LOST, message=self._claim.cut_off))
         return self._ending
 
     def _checkpoint(self) -> None:
@@ -129,8 +133,8 @@ class AttemptRun:
 
     def _prepare_act_grade(self, route: Route) -> None:
         harness, home = self._experiment.harness, self._experiment.harness.agent_options.home
-        if isinstance(application := agent_of(harness), Application):
-            self._ask_and_grade(application)
+        if isinstance(agent := agent_of(harness), Application):
+            self._ask_and_grade(agent)
             return
         began = time.monotonic()
         try:  # Done already, unless this worker is new to the run.
@@ -145,16 +149,16 @@ class AttemptRun:
                 self._workspace,
                 self._around,
                 timeout_s=self._time_limit(),
-                program=agent_of(harness),
+                program=agent,
                 home=Path(home) if home else None,
             ) as (shell, shadow):
                 self._attempt.start_commit = (
                     self._version.start_commit or contents.start_template(self._version).commit
                 )
                 try:
-                    self._act(shell, route, shadow)
+                    self._act(agent, shell, route, shadow)
                 finally:
-                    self._keep_evidence(patch := shadow.patch())
+                    self._keep_evidence(patch := Patch() if self._claim.spoiled() else shadow.patch())
                 self._fail(self._turn.failure)
                 self._grade(patch)
         except (SetupFailed, SandboxError) as failed:
@@ -210,7 +214,7 @@ class AttemptRun:
         if self._ending.verdicts and not self._ending.failure:
             self._fail(grade_rubric(self._attempt, self._version, self._around))
 
-    def _act(self, shell: TaskShell, route: Route, shadow: Shadow) -> None:
+    def _act(self, agent: Agent, shell: TaskShell, route: Route, shadow: Shadow) -> None:
         experiment, trial = self._experiment, self._attempt.trial
         scripting = Scripting()
         if route.kind is RouteKind.SCRIPTED:
@@ -219,7 +223,7 @@ class AttemptRun:
                 contents.script(self._version), int.from_bytes(seed[:6]), experiment.scripted_pace_s
             )
         harness, workspace = experiment.harness, self._workspace
-        agent, options, prompt = agent_of(harness), harness.agent_options, self._version.instruction
+        options, prompt = harness.agent_options, self._version.instruction
         self._same = Baseline(shell) if self._version.spec.verify_in == "same" else None
         laying = Laying(harness, self._version, shell.box, agent.workspace_skills)
         shadow.leave_out(laying.paths)
@@ -269,6 +273,10 @@ class AttemptRun:
         for name in ("model", "session_id", "cli_version"):
             reported = storable(self.redact(getattr(report, name)))[:200]
             setattr(attempt, name, reported or getattr(attempt, name))
+        if self._claim.spoiled():
+            # Its edits may have failed. And nothing may wait for room while this workspace takes it up.
+            attempt.answered = False
+            raise queue.Lapsed
         for warning in patch.warnings:
             self.writer.emit(Notice(level="warning", text=warning))
         stored = None if actions_only else self.redact.patch(patch.diff)
@@ -278,5 +286,4 @@ class AttemptRun:
             stored == patch.diff and not patch.too_large and self._version.spec.verify_in == "fresh"
         ) and (self._version.spec.expected is None or attempt.answer == report.answer)
         attempt.replayable &= not self._version.spec.trigger
-        with self._claim.guarded():
-            attempt.save()
+        self._claim.write(lambda _: attempt.save())

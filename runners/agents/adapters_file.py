@@ -1,6 +1,7 @@
 """Reads a custom agent's `adapter.yaml`, and says where it is wrong."""
 
 import re
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
@@ -83,9 +84,15 @@ class AdapterSpec(_Table):
 
 
 def read_adapter(path: Path) -> AdapterSpec:
+    return _checked(read_text(path), path)
+
+
+@lru_cache(maxsize=16)
+def _checked(text: str, path: Path) -> AdapterSpec:
+    """Every trial asks for its agent, and the parser is slow."""
     source, lines = shown(path), _Lines()
     # Text copied from a web page has no-break spaces, which YAML does not count as spaces.
-    data = _parse(read_text(path).replace("\xa0", " "), source, lines)
+    data = _parse(text.replace("\xa0", " "), source, lines)
 
     def at(keys: list[str]) -> str:
         """A missing key is placed at the table that lacks it."""

@@ -2,10 +2,12 @@
 
 import inspect
 import logging
+import os
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TypeVar, overload
@@ -86,7 +88,7 @@ def _installed() -> dict[str, Callable[[], Agent]]:
         *((path.parent.name, shown(path), partial(_adapter, path)) for path in _adapter_files()),
         *(
             (point.name, f"The entry point {point.value}", partial(_entry_point, point))
-            for point in entry_points(group=ENTRY_POINT_GROUP)
+            for point in _entry_points(_import_path())
         ),
     ]
     loaders = {}
@@ -96,6 +98,19 @@ def _installed() -> dict[str, Callable[[], Agent]]:
         else:
             loaders[name.lower()] = load
     return loaders
+
+
+def _import_path() -> tuple[tuple[str, int], ...]:
+    """Installing a package changes the time of its folder."""
+    return tuple(
+        (folder, Path(folder).stat().st_mtime_ns) for folder in sys.path if os.access(folder, os.F_OK)
+    )
+
+
+@lru_cache(maxsize=1)
+def _entry_points(import_path: object) -> list[EntryPoint]:
+    """Finding them reads a file of every installed package."""
+    return list(entry_points(group=ENTRY_POINT_GROUP))
 
 
 @cache

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runners.process import Command, Lines, Transcript, run
+from runners.process import Command, Exit, Lines, Transcript, run
 from runners.redaction import Redactor
 from tests.support.suites import eventually, is_running
 
@@ -73,6 +74,40 @@ def test_killing_the_supervisor_does_not_free_the_command(tmp_path):
     shell(tmp_path, "sleep 600 & echo $! > pid; kill -9 $PPID; wait")
 
     eventually(lambda: not is_running((tmp_path / "pid").read_text()))
+
+
+def test_a_supervisor_takes_the_next_command_and_keeps_nothing_of_the_last(tmp_path):
+    told = []
+    first = Command(["/bin/sh", "-c", "echo $PPID; exit 3"], tmp_path, {"LEFT": "over"}, 60, b"unread")
+    run(first, stdout=told.append, checkpoint=int)
+    (tmp_path / "other").mkdir()
+
+    exited, output = shell(tmp_path / "other", 'echo $PPID; echo "[$LEFT]"; pwd -P; cat; ls /dev/fd/')
+
+    supervisor, left, folder, *descriptors = output.decode().split()
+    assert (exited.code, supervisor, left) == (0, told[0].decode().strip(), "[]")
+    assert folder == str((tmp_path / "other").resolve())
+    assert descriptors == ["0", "1", "2", "3"] or sys.platform != "linux"
+
+
+def test_a_supervisor_that_died_while_idle_is_replaced(tmp_path):
+    idle = int(shell(tmp_path, "echo $PPID")[1])
+    os.kill(idle, signal.SIGKILL)
+    eventually(lambda: not is_running(idle))
+
+    assert shell(tmp_path, "echo fine") == (Exit(0), b"fine\n")
+
+
+def test_what_cannot_start_says_why(tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        shell(tmp_path / "nowhere", "true")
+    with pytest.raises(OSError, match="too long"):
+        shell(tmp_path, "#" * 3_000_000)
+    with pytest.raises(ValueError, match="null byte"):
+        shell(tmp_path, "\0")
+    said = []
+    assert run(Command(["/no/such"], tmp_path, {}, 60), stdout=said.append, checkpoint=int).code == 127
+    assert said == [b"/no/such: No such file or directory\n"]
 
 
 @linux_only
