@@ -9,6 +9,7 @@ from evalweb.accounts import oidc_settings
 from evalweb.core.address import public_origin
 from evalweb.core.database import database_settings
 from evalweb.core.home import create_data_home
+from evalweb.jobs.lease_setting import read_lease
 from runners import limits
 from runners.config import environment
 
@@ -18,6 +19,7 @@ _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.
 
 EVALWEB_HOME = create_data_home()
 EVALWEB_REDIS_URL = environment().get("EVALWEB_REDIS_URL")
+EVALWEB_LEASE_S = read_lease(environment().get("EVALWEB_LEASE_S"))
 EVALWEB_BLOB_URL = environment().get("EVALWEB_BLOB_URL")
 
 SECRET_KEY = (EVALWEB_HOME / "secret_key").read_text().strip()
@@ -47,6 +49,7 @@ INSTALLED_APPS = [
     "evalweb.triage",
     "evalweb.authoring",
     "evalweb.skills",
+    "evalweb.upkeep",
 ]
 
 DATABASES = {"default": database_settings(environment().get("EVALWEB_DATABASE_URL"), EVALWEB_HOME)}

@@ -1,6 +1,5 @@
 """Brings Django up, and the data folder up to date. Every command does this first."""
 
-import fcntl
 import os
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from django.apps import apps
 from django.conf import settings
 from django.db import DatabaseError, connection
 
+from evalweb.core import upgrading
+from evalweb.core.occupancy import entering
 from runners.failures import InputError
 
 
@@ -20,14 +21,24 @@ def start() -> None:
             "This process already runs another Django project, and Django allows only one. "
             "Call `evalweb run --json` in a subprocess instead."
         )
-    try:
-        # Held for the check too: SQLite fails at once when two first connections both switch to WAL.
-        with (settings.EVALWEB_HOME / "migrate.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if _shipped_migrations() - _applied_migrations():
-                from django.core.management import call_command
+    # Held for the check too: SQLite fails at once when two first connections both switch to WAL.
+    with entering():
+        bring_up_to_date()
 
-                call_command("migrate", verbosity=0, skip_checks=True)
+
+def bring_up_to_date(*, keep_copy: bool = True) -> None:
+    """The caller keeps this data folder's other processes out."""
+    try:
+        applied = _applied_migrations()
+        on_sqlite, name = connection.vendor == "sqlite", connection.settings_dict["NAME"]
+        upgrading.refuse_newer(applied, f"The database {name}")
+        if upgrading.shipped_migrations() - applied:
+            from django.core.management import call_command
+
+            if applied and on_sqlite and keep_copy:
+                upgrading.keep_copy(Path(name), applied)
+            call_command("migrate", verbosity=0, skip_checks=True)
+        upgrading.shut_out_first_release(settings.EVALWEB_HOME)
     except DatabaseError as error:
         fix = (
             f"Check the file {connection.settings_dict['NAME']} and the room on its disk."
@@ -47,15 +58,6 @@ def set_up_django() -> None:
         del os.environ["DJANGO_SETTINGS_MODULE"]
         if users_own is not None:
             os.environ["DJANGO_SETTINGS_MODULE"] = users_own
-
-
-def _shipped_migrations() -> set[tuple[str, str]]:
-    # File names are enough to see that nothing is new, and far quicker than loading the graph.
-    return {
-        (app.label, file.stem)
-        for app in apps.get_app_configs()
-        for file in Path(app.path).glob("migrations/0*.py")
-    }
 
 
 def _applied_migrations() -> set[tuple[str, str]]:

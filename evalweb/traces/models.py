@@ -24,6 +24,8 @@ class Trace(models.Model):
     private_to = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     # The emptied row stays: a trial points to it, and it keeps a session from being captured again.
     purged_at = models.DateTimeField(null=True)
+    # Since then its model calls have no bodies, and its attempt's snapshots no files.
+    pruned_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.pk

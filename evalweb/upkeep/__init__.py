@@ -1,0 +1,1 @@
+"""Backing the store up, restoring it, and pruning it."""
