@@ -85,3 +85,12 @@ class SignInAttempt(models.Model):
 
     def __str__(self) -> str:
         return f"{self.address} at {self.at}"
+
+
+class TeamKey(models.Model):
+    """One row: the key with which every web process signs sessions."""
+
+    key = models.TextField()
+
+    def __str__(self) -> str:
+        return "the team's key"
