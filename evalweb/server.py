@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import logging
+import os
 import signal
 import socket
 import warnings
@@ -11,6 +12,7 @@ from contextlib import ExitStack
 
 from django.conf import settings
 
+from evalweb.core import siblings
 from evalweb.core.address import announced
 from evalweb.core.startup import start
 from runners.failures import InputError
@@ -20,39 +22,56 @@ USUAL_PORTS = range(8000, 8100)
 _LAST_REQUESTS_S = 10
 
 
-def serve(*, port: int | None, on_ready: Callable[[str, str], None], host: str = HOST) -> None:
-    """Serves in the main thread until SIGINT or SIGTERM.
+def serve(
+    *, port: int | None, on_ready: Callable[[str, str], None], host: str = HOST, processes: int = 1
+) -> None:
+    """Serves in the main thread until SIGINT or SIGTERM, with `processes - 1` others on the same port.
 
     `on_ready(base_url, token)` may use the database. The port is open by then, and requests wait until
-    it has returned. The token is good for as long as this server runs.
+    it has returned, unless another process takes them. The token is good for as long as this server runs.
     """
     start()
     if not host.strip():
         raise InputError("--host is empty. Give it an address of this machine, or leave it out.")
+    from evalweb.accounts.tokens import create_token, expire_token
+
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(host, port))
-        names = _names(host, listener)
-        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, *names]
-        base_url = settings.EVALWEB_PUBLIC_URL or f"http://{names[0]}:{listener.getsockname()[1]}"
-
-        from daphne.server import twisted_loop
-        from django.urls import get_resolver
-
-        from evalweb.accounts.tokens import create_token, expire_token
-        from evalweb.asgi import application
-        from evalweb.core.bounded_server import BoundedServer
-
-        # Loads every view now, so that the first page is quick.
-        get_resolver().check()
-        _log_errors_only()
+        name = _names(host, listener)[0]
+        base_url = settings.EVALWEB_PUBLIC_URL or f"http://{name}:{listener.getsockname()[1]}"
+        if processes > 1:
+            cleanup.enter_context(siblings.shared_metrics())
+            cleanup.enter_context(siblings.siblings(processes - 1, listener, host))
         token = create_token(name=f"sign-in link of {base_url}")
         cleanup.callback(expire_token, token)
         cleanup.enter_context(announced(base_url))
+        _run(listener, host, lambda: on_ready(base_url, token))
+
+
+def serve_as_sibling(descriptor: int, host: str) -> None:
+    with socket.socket(fileno=descriptor) as listener:
+        _run(listener, host, lambda: siblings.when_dismissed(lambda: os.kill(os.getpid(), signal.SIGTERM)))
+
+
+def _run(listener: socket.socket, host: str, on_ready: Callable[[], None]) -> None:
+    from daphne.server import twisted_loop
+    from django.urls import get_resolver
+
+    from evalweb.accounts.team_key import adopt_team_key
+    from evalweb.asgi import application
+    from evalweb.core.bounded_server import BoundedServer
+
+    settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, *_names(host, listener)]
+    adopt_team_key()
+    # Loads every view now, so that the first page is quick.
+    get_resolver().check()
+    _log_errors_only()
+    with ExitStack() as cleanup:
         server = BoundedServer(
             application,
             endpoints=[f"fd:fileno={listener.dup().detach()}"],
             signal_handlers=False,
-            ready_callable=lambda: on_ready(base_url, token),
+            ready_callable=on_ready,
         )
 
         def stop() -> None:
@@ -102,8 +121,12 @@ def _listen(host: str, port: int | None) -> socket.socket:
 class _WithoutTokens(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         from evalweb.accounts.tokens import TOKEN
+        from evalweb.core.faults import redactor_of_machine
+        from evalweb.core.outages import outage_in
 
-        return TOKEN.sub("[token]", super().format(record))
+        if record.exc_info and (outage := outage_in(record.exc_info[1])):
+            return f"{self.formatTime(record)} A request was refused. {outage}"
+        return TOKEN.sub("[token]", redactor_of_machine()(super().format(record)))
 
 
 def _log_errors_only() -> None:

@@ -1,6 +1,5 @@
 """Django's settings. What users can change is in docs/settings.md."""
 
-import hashlib
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +8,7 @@ from evalweb.accounts import oidc_settings
 from evalweb.core.address import public_origin
 from evalweb.core.database import database_settings
 from evalweb.core.home import create_data_home
+from evalweb.core.signing import cookie_names, secret_key
 from evalweb.jobs.lease_setting import read_lease
 from runners import limits
 from runners.config import environment
@@ -22,7 +22,7 @@ EVALWEB_REDIS_URL = environment().get("EVALWEB_REDIS_URL")
 EVALWEB_LEASE_S = read_lease(environment().get("EVALWEB_LEASE_S"))
 EVALWEB_BLOB_URL = environment().get("EVALWEB_BLOB_URL")
 
-SECRET_KEY = (EVALWEB_HOME / "secret_key").read_text().strip()
+SECRET_KEY = secret_key(environment().get("EVALWEB_SECRET_KEY"), EVALWEB_HOME)
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 EVALWEB_PUBLIC_URL = public_origin(environment().get("EVALWEB_PUBLIC_URL"))
@@ -69,6 +69,7 @@ ROOT_URLCONF = "evalweb.urls"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "evalweb.core.middleware.security_headers",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -95,6 +96,22 @@ TEMPLATES = [
     }
 ]
 
+if EVALWEB_PUBLIC_URL.startswith("https:"):
+    MIDDLEWARE.insert(0, "evalweb.core.proxy.UnknownScheme")
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, EVALWEB_PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+CHANNEL_LAYERS = {}
+if re.match("rediss?://", EVALWEB_REDIS_URL or "") and find_spec("channels_redis"):
+    _REDIS = {"address": EVALWEB_REDIS_URL, "socket_connect_timeout": 2, "socket_timeout": 5}
+    CHANNEL_LAYERS["wake_ups"] = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [_REDIS], "prefix": "evalweb"},
+    }
+
 EVALWEB_OIDC = oidc_settings.read_oidc(environment())
 if EVALWEB_OIDC:
     INSTALLED_APPS += oidc_settings.APPS
@@ -102,11 +119,8 @@ if EVALWEB_OIDC:
     SOCIALACCOUNT_ADAPTER = "evalweb.accounts.oidc.Door"
     SOCIALACCOUNT_PROVIDERS = EVALWEB_OIDC.allauth_providers()
 
-# Browsers share cookies between ports, so two data folders must not use the same names.
-_FOLDER = hashlib.sha256(f"cookies {SECRET_KEY}".encode()).hexdigest()[:10]
-SESSION_COOKIE_NAME = f"evalweb_{_FOLDER}_session"
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = cookie_names(SECRET_KEY)
 SESSION_COOKIE_AGE = 30 * 24 * 3600
-CSRF_COOKIE_NAME = f"evalweb_{_FOLDER}_csrf"
 # A dropped Harbor job has several files for each trial.
 DATA_UPLOAD_MAX_NUMBER_FILES = limits.UPLOAD_FILES
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES

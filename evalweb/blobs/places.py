@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, Protocol, TypeVar
 
+from evalweb.core import outages
 from runners.failures import InfrastructureError
 
 PATIENCE_S = 45.0
@@ -30,7 +31,7 @@ class StoreUnusable(BlobError):
     """It is set up wrongly, refuses us, or has not answered for a while."""
 
 
-class StoreUnreachable(StoreUnusable):
+class StoreUnreachable(StoreUnusable, outages.Outage):
     """Worth another try."""
 
 
@@ -73,7 +74,7 @@ def digest_of(name: str) -> str | None:
 
 
 def patiently(attempt: Callable[[], T]) -> T:
-    deadline, pause = time.monotonic() + PATIENCE_S, 0.1
+    deadline, pause = time.monotonic() + outages.patience_s(unless_set=PATIENCE_S), 0.1
     while True:
         try:
             return attempt()

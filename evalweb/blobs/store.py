@@ -25,6 +25,7 @@ from evalweb.blobs.bucket import Bucket
 from evalweb.blobs.folder import Folder
 from evalweb.blobs.places import BlobError, DamagedBlob, Entry, MissingBlob, Place, StoreUnusable
 from evalweb.blobs.reading import CheckedReader
+from evalweb.core import outages
 
 __all__ = ["BlobError", "DamagedBlob", "Entry", "MissingBlob", "StoreUnusable"]
 
@@ -49,7 +50,7 @@ def put_file(content: IO[bytes]) -> str:
 
     digest, place = hashed.hexdigest(), _place()
     if not place.refresh(digest):
-        place.write(digest, compress)
+        outages.patiently(lambda: place.write(digest, compress))
     return digest
 
 

@@ -1,5 +1,7 @@
 """What went wrong, as JSON for the API and as a page for people."""
 
+import sys
+
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -7,8 +9,11 @@ from django.template.loader import render_to_string
 
 from evalweb.core.bodies import fields_too_large
 from evalweb.core.ids import NotFound
+from evalweb.core.outages import outage_in
 from runners.failures import InputError
 
+# Anyone may get this answer, signed in or not, so it names no host and no folder.
+_OUTAGE = "The database is away, or a disk is full. Try again shortly. The server's log says which."
 _HEADINGS = {
     400: "That request cannot be used",
     401: "You are not signed in",
@@ -17,6 +22,7 @@ _HEADINGS = {
     413: "That is too much at once",
     429: "That is too fast",
     500: "Something broke",
+    503: "The store cannot be used just now",
 }
 
 
@@ -29,7 +35,7 @@ def problem(request: HttpRequest, status: int, message: str) -> HttpResponse:
         return JsonResponse({"detail": message}, status=status)
     context = {"status": status, "heading": _HEADINGS[status], "message": message}
     # Without the request a page reads no session, so it renders even when the database is what broke.
-    page = render_to_string("error.html", context, None if status == 500 else request)
+    page = render_to_string("error.html", context, None if status >= 500 else request)
     return HttpResponse(page, status=status)
 
 
@@ -60,4 +66,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if outage_in(sys.exception()):
+        return problem(request, 503, _OUTAGE)
     return problem(request, 500, "The terminal that runs `evalweb serve` has the details.")

@@ -12,4 +12,5 @@ class ExperimentsConfig(AppConfig):
         register_handler(TRIAL_JOB, "evalweb.experiments.pipeline.run_trial_job")
         register_handler(STEP_JOB, "evalweb.experiments.step_verifying.run_step_job")
         register_sweeper("evalweb.experiments.recovery.recover")
+        register_sweeper("evalweb.experiments.hooks.announce_forgotten")
         register_sweeper("evalweb.experiments.step_verifying.recover")

@@ -162,6 +162,7 @@ class AttemptRun:
                 self._fail(self._turn.failure)
                 self._grade(patch)
         except (SetupFailed, SandboxError) as failed:
+            self._claim.spoiled(failed)
             self._fail(Failure(Code.SETUP_FAILED, str(failed)))
 
     def _ask_and_grade(self, application: Application) -> None:

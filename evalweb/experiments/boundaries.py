@@ -6,6 +6,7 @@ from functools import partial
 from evalweb.blobs import store
 from evalweb.catalog import contents
 from evalweb.catalog.models import TaskVersion
+from evalweb.core import outages
 from evalweb.core.storable import storable
 from evalweb.experiments import judging
 from evalweb.experiments.commands import Surroundings
@@ -65,7 +66,7 @@ def with_probe(
             finding = verdicts.with_opinion(finding, ruling.value) if ruling.value else finding
             problem = ruling.problem
     if not regrading:
-        ProbeFinding.objects.create(attempt=attempt, finding=storable(finding.model_dump(mode="json")))
+        outages.insert_once(ProbeFinding(attempt=attempt, finding=storable(finding.model_dump(mode="json"))))
     return verdicts.breach(finding) or earlier or (verdicts.undecided(finding, problem) if problem else None)
 
 

@@ -10,6 +10,7 @@ from django.db import connection
 
 from evalweb.catalog.models import TaskVersion
 from evalweb.experiments import transitions
+from evalweb.experiments.abilities import lack_of
 from evalweb.experiments.commands import Surroundings
 from evalweb.experiments.credentials import redactor_for, redactor_of_machine
 from evalweb.experiments.doubts import doubts
@@ -18,6 +19,7 @@ from evalweb.experiments.models import Experiment, Trial
 from evalweb.experiments.rubrics import check_judge
 from evalweb.experiments.subject import check_agent
 from evalweb.experiments.verify import Verification, probe
+from evalweb.experiments.worker_needs import of_task, variables_on_workers
 from evalweb.jobs import queue
 from runners import config
 from runners.failures import Code, InfrastructureError, InputError
@@ -78,7 +80,11 @@ def run_check_job(claim: queue.Claim) -> None:
     """The same checks, for a run that nobody waits at a terminal for, or that a worker will do."""
     experiment = Experiment.objects.select_related("harness", "batch").get(pk=claim.job.subject)
     waiting = experiment.trials.filter(status=Trial.Status.QUEUED)
-    versions = TaskVersion.objects.filter(pk__in=waiting.values("version")).select_related("task")
+    versions = list(TaskVersion.objects.filter(pk__in=waiting.values("version")).select_related("task"))
+    if not experiment.batch.owner:
+        # A task that this worker lacks something for is no broken task. Its trials go to another.
+        offered = variables_on_workers()
+        versions = [v for v in versions if not any(map(lack_of, of_task(v, experiment.sandbox, offered)))]
     problem = ""
     try:
         check_agent(experiment.harness, experiment.route_choice, experiment.sandbox)
@@ -91,18 +97,24 @@ def run_check_job(claim: queue.Claim) -> None:
         )
         install_for(experiment, versions, claim.checkpoint)
     except (queue.Halted, queue.Lapsed):
-        with transitions.changing(experiment.batch_id, claim):
-            claim.release()
+        transitions.change(claim, lambda _: claim.release())
         return
     except InputError as error:
+        if claim.spoiled(error):
+            raise
         problem = str(error)
     except Exception as error:
+        if claim.spoiled(error):
+            raise
         redact = redactor_of_machine()
         logger.error("The checks of %s broke off\n%s", experiment.pk, redact(traceback.format_exc()))
         problem = redact(f"evalweb itself failed while checking the tasks: {error!r}")
-    with transitions.changing(experiment.batch_id, claim) as experiment:
+
+    def end(experiment: Experiment) -> None:
         claim.finish()
         if problem:
             transitions.stop(experiment, transitions.Reason.CHECKS, problem, at_once=False)
         else:
             transitions.queue_work(experiment, checked=True)
+
+    transitions.change(claim, end)

@@ -1,18 +1,15 @@
-import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
 
 from evalweb.catalog import contents, harbor
 from evalweb.catalog.models import TaskVersion
-from runners import config
+from evalweb.core.faults import SECRET_NAME, passwords_in_urls
+from evalweb.core.faults import redactor_of_machine as redactor_of_machine
 from runners.exporter_keys import exporter_secrets
 from runners.judges.settings import JudgeSettings, judge_secrets
 from runners.redaction import Redactor, shapes_in, shapes_under
 from runners.routes import Route
-
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|HEADERS)S?\d*(_|$)", re.IGNORECASE)
-_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 
 def redactor_for(
@@ -46,19 +43,9 @@ def forwarded_secrets(version: TaskVersion, route: Route | None, host: Mapping[s
         forwarded |= {f"{name} of EVALWEB_HEADERS": value for name, value in route.headers.items()}
     declared = route.secret_names if route else ()
     secrets = {
-        name: value for name, value in forwarded.items() if name in declared or _SECRET_NAME.search(name)
+        name: value for name, value in forwarded.items() if name in declared or SECRET_NAME.search(name)
     }
-    for name, value in forwarded.items():
-        if in_url := _PASSWORD_IN_URL.search(value):
-            secrets[f"password of {name}"] = in_url[1]
-    return secrets
-
-
-def redactor_of_machine() -> Redactor:
-    """For a fault of our own, which could quote any credential that this process holds."""
-    return Redactor(
-        {name: value for name, value in config.environment().items() if _SECRET_NAME.search(name)}
-    )
+    return secrets | passwords_in_urls(forwarded)
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,11 @@ import logging
 from django.db import transaction
 from django.utils.module_loading import import_string
 
-from evalweb.experiments.models import Experiment, Trial
+from evalweb.core import outages
+from evalweb.core.faults import log_fault
+from evalweb.experiments.models import Announcement, Experiment, Trial
+from evalweb.jobs import clock, queue
+from evalweb.jobs.processes import is_alive, this_process
 
 logger = logging.getLogger(__name__)
 
@@ -25,17 +29,38 @@ def experiment_created(experiment: Experiment) -> None:
 
 
 def register_trial_hook(function: str) -> None:
-    """It gets the trial and its experiment once the result is committed, and so cannot undo it."""
+    """It gets the trial and its experiment once the result is committed, and so cannot undo it.
+
+    After a crash it may hear of a trial a second time, and in another process.
+    """
     if function not in _hooks:
         _hooks.append(function)
 
 
 def trial_finished(trial: Trial, experiment: Experiment) -> None:
-    def call_hooks() -> None:
-        for function in _hooks:
-            try:
-                import_string(function)(trial, experiment)
-            except Exception:
-                logger.exception("%s failed after %s, whose result stands", function, trial.pk)
+    owed = Announcement.objects.create(trial=trial, **_mine())
+    transaction.on_commit(lambda: outages.if_possible(lambda: _announce(owed, experiment)))
 
-    transaction.on_commit(call_hooks)
+
+def announce_forgotten() -> None:
+    """For the trials whose process died, or lost the database, right after storing their result."""
+    for owed in Announcement.objects.select_related("trial__experiment").order_by("pk"):
+        unchanged = Announcement.objects.filter(pk=owed.pk, lease_until=owed.lease_until)
+        if (owed.lease_until < clock.now() or is_alive(owed.worker) is False) and unchanged.update(**_mine()):
+            _announce(owed, owed.trial.experiment)
+
+
+def _mine() -> dict[str, str | float]:
+    return {"worker": this_process(), "lease_until": clock.now() + queue.LEASE_S}
+
+
+def _announce(owed: Announcement, experiment: Experiment) -> None:
+    # One that a person has queued again meanwhile is announced when it ends anew.
+    for function in _hooks if owed.trial.outcome else ():
+        try:
+            import_string(function)(owed.trial, experiment)
+        except Exception as error:
+            if outages.outage_in(error):
+                raise
+            log_fault(logger, f"{function} failed after {owed.trial_id}, whose result stands")
+    owed.delete()

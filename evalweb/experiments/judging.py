@@ -4,6 +4,7 @@ from django.conf import settings as django_settings
 
 from evalweb.blobs import store
 from evalweb.catalog.models import TaskVersion
+from evalweb.core import outages
 from evalweb.core.storable import storable
 from evalweb.experiments.models import Attempt, Judgement
 from runners import config
@@ -45,5 +46,5 @@ def keep(
         duration_s=ruling.duration_s,
     )
     judgement.add_usage(ruling.usage)
-    judgement.save()
+    outages.insert_once(judgement)
     return judgement

@@ -280,6 +280,18 @@ class Attempt(Spending):
         return f"{self.trial} attempt {self.number}"
 
 
+class Announcement(models.Model):
+    """A finished trial that the hooks have yet to hear of. It outlives a crash between result and hooks."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
+    # The process that is to call them, and until when, as with a job.
+    worker = models.CharField(max_length=320)
+    lease_until = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"{self.trial} is unannounced"
+
+
 class Intervention(models.Model):
     """Something that a person did to a trial. Added, never changed."""
 

@@ -4,6 +4,7 @@ import math
 import random
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from django.utils import timezone
@@ -47,12 +48,15 @@ def run_trial_job(claim: queue.Claim) -> None:
     while failure := _attempt(claim, trial, trial.version, deadline):
         claim.wait(min(_backoff_s(failure, len(trial.retried)), deadline - time.monotonic()))
         if time.monotonic() >= deadline:
-            with transitions.changing(claim.job.batch_id, claim) as experiment:
-                late = out_of_time(experiment.trial_timeout_s)
-                said = f"{late.message} The last attempt ended in {failure.code}."
-                transitions.conclude(experiment, trial, replace(late, message=said))
-                claim.finish()
+            transitions.change(claim, partial(_end_late, claim, trial, failure), trial)
             return
+
+
+def _end_late(claim: queue.Claim, trial: Trial, last: Failure, experiment: Experiment) -> None:
+    late = out_of_time(experiment.trial_timeout_s)
+    said = f"{late.message} The last attempt ended in {last.code}."
+    transitions.conclude(experiment, trial, replace(late, message=said))
+    claim.finish()
 
 
 def _backoff_s(failure: Failure, retry: int) -> float:
@@ -79,7 +83,8 @@ def _attempt(claim: queue.Claim, trial: Trial, version: TaskVersion, deadline: f
         # Before the result is stored: whoever sees the run end may exit at once.
         if not (attempt and trial.experiment.keep_workspaces):
             workspace.discard()
-    with transitions.changing(claim.job.batch_id, claim) as experiment:
+
+    def end(experiment: Experiment) -> Failure | None:
         following = end_attempt(experiment, attempt, ending, run.writer, in_time=time.monotonic() < deadline)
         if following is not Next.RETRY:
             claim.finish()
@@ -87,11 +92,13 @@ def _attempt(claim: queue.Claim, trial: Trial, version: TaskVersion, deadline: f
             claim.release()
         else:
             return ending.failure
-    return None
+        return None
+
+    return transitions.change(claim, end, trial, attempt, *ending.verdicts)
 
 
 def _begin(claim: queue.Claim, trial: Trial, workspace: Workspace) -> Attempt | None:
-    with transitions.changing(claim.job.batch_id, claim) as experiment:
+    def begin(experiment: Experiment) -> Attempt | None:
         budget.stop_if_spent(experiment)
         if experiment.stop_reason:
             transitions.set_aside(experiment, trial)
@@ -111,6 +118,8 @@ def _begin(claim: queue.Claim, trial: Trial, workspace: Workspace) -> Attempt | 
             folder=str(workspace.folder),
             evalweb_version=__version__,
         )
+
+    return transitions.change(claim, begin, trial)
 
 
 def _mark_running(experiment: Experiment, trial: Trial) -> None:
@@ -152,10 +161,13 @@ def end_attempt(
 
 def _grade_again(claim: queue.Claim, trial: Trial, version: TaskVersion, attempt: Attempt) -> None:
     """Only the grading went wrong or was cut off, so the stored patch gets a new verdict."""
-    with transitions.changing(claim.job.batch_id, claim) as experiment:
+
+    def begin(experiment: Experiment) -> Experiment:
         _mark_running(experiment, trial)
         transitions.save_trial(experiment, trial)
-    host = config.environment()
+        return experiment
+
+    experiment, host = transitions.change(claim, begin, trial), config.environment()
     around = Surroundings(get_sandbox(experiment.sandbox), host, lambda event: None, claim.checkpoint)
     redact = redactor_for(version, None, host)
     verdicts, failure, cut_off = list[Verdict](), None, False
@@ -170,7 +182,11 @@ def _grade_again(claim: queue.Claim, trial: Trial, version: TaskVersion, attempt
         cut_off = True
     except Exception as error:
         verdicts, failure = [], Failure(Code.WORKER_CRASHED, redact(f"evalweb itself failed: {error!r}"))
-    with transitions.changing(claim.job.batch_id, claim) as experiment:
+        claim.spoiled(error)
+    if failure and claim.spoiled():
+        verdicts, cut_off = [], True
+
+    def end(experiment: Experiment) -> None:
         Verdict.objects.bulk_create(verdicts)
         if cut_off:
             transitions.set_aside(experiment, trial)
@@ -178,3 +194,5 @@ def _grade_again(claim: queue.Claim, trial: Trial, version: TaskVersion, attempt
         else:
             transitions.conclude(experiment, trial, failure)
             claim.finish()
+
+    transitions.change(claim, end, trial, *verdicts)

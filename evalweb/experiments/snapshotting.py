@@ -4,6 +4,7 @@ import io
 import logging
 import stat
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from evalweb.blobs import store
+from evalweb.core import outages
 from evalweb.core.storable import storable
 from evalweb.experiments.models import Attempt, Snapshot
 from evalweb.experiments.restoring import restore_files
@@ -78,12 +80,14 @@ class Snapshotter:
         # Two locks, because the bridge's one thread must never wait for a scan.
         self._looking, self._noting = threading.Lock(), threading.Lock()
         self._untied: deque[tuple[int, Snapshot]] = deque()
+        # By a snapshot's number, the content of each of its blobs, until that is stored.
+        self._blobs: dict[int, dict[str, bytes]] = {}
         self._count = self._bytes = self._step = 0
+        self._retry_at = 0.0
         self._due = self._stopped = False
         start = self._row(self._snapshots.start())
         start.step, start.exact, start.left_out = 0, True, storable(redact(shadow.left_out))
-        with claim.guarded():
-            start.save()
+        outages.patiently(lambda: self._store(start))
 
     def emit(self, event: Event) -> None:
         self._writer.emit(event)
@@ -106,12 +110,18 @@ class Snapshotter:
         if self._due:
             self._due = False
             self._look(exact=False)
-        self._save(wait_for_output=True)
+        # In an outage the snapshots wait here, and the agent works on.
+        if time.monotonic() >= self._retry_at and not outages.if_possible(
+            lambda: self._save(wait_for_output=True)
+        ):
+            self._retry_at = time.monotonic() + outages.RETRY_EVERY_S
 
     def catch_up(self) -> None:
         """For when the agent is not running."""
+        if self._claim.spoiled():
+            return
         self._look(exact=True)
-        self._save(wait_for_output=False)
+        outages.patiently(lambda: self._save(wait_for_output=False))
 
     def _look(self, request: str = "", *, exact: bool) -> None:
         with self._looking:
@@ -138,7 +148,8 @@ class Snapshotter:
         except snapshots.TooLarge:
             return self._stop(f"the changes grew past {limits.SNAPSHOT_BYTES // 10**6} MB")
         except Exception as error:  # The attempt is worth more than its snapshots.
-            logger.warning("A snapshot failed\n%s", self._redact(traceback.format_exc()))
+            if not self._claim.spoiled():
+                logger.warning("A snapshot failed\n%s", self._redact(traceback.format_exc()))
             return self._stop(f"the workspace could not be read ({type(error).__name__})")
 
     def _stop(self, why: str) -> Snapshot:
@@ -155,13 +166,12 @@ class Snapshotter:
         row = Snapshot(
             attempt=self._attempt,
             number=self._count,
-            patch=store.put(taken.patch),
-            step_diff=store.put(taken.step_diff),
-            contents=store.put_file(archive),
             files={path: [file.kind, file.size] for path, file in files.items()},
             file_count=len(files),
             flaw=storable(f"This snapshot cannot be rebuilt: {flaws}.") if flaws else "",
         )
+        blobs = {"patch": taken.patch, "step_diff": taken.step_diff, "contents": archive.getvalue()}
+        self._blobs[row.number] = blobs
         self._count, self._bytes = self._count + 1, self._bytes + _size(taken)
         return row
 
@@ -172,11 +182,19 @@ class Snapshotter:
                 if wait_for_output and self._attribution.awaits_output(look):
                     return
                 row.covers = self._attribution.steps(look)
-                self._untied.popleft()
             row.step = self._step = max(self._step, *row.covers or [row.step])
             self._writer.flush()
-            with self._claim.guarded():
-                row.save()
+            self._store(row)
+            with self._noting:
+                self._untied.popleft()
+
+    def _store(self, row: Snapshot) -> None:
+        for column, content in self._blobs.get(row.number, {}).items():
+            setattr(row, column, getattr(row, column) or store.put(content))
+        self._blobs.pop(row.number, None)
+        with self._claim.guarded():
+            # It is there already if only the answer to an earlier commit was lost.
+            Snapshot.objects.bulk_create([row], ignore_conflicts=True)
 
 
 def _size(taken: snapshots.Snapshot) -> int:

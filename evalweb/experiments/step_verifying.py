@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from evalweb.blobs import store
 from evalweb.core.storable import storable
+from evalweb.experiments import worker_needs
 from evalweb.experiments.commands import Surroundings
 from evalweb.experiments.containment import check_sandbox
 from evalweb.experiments.credentials import redactor_for
@@ -51,7 +52,9 @@ def verify_steps(attempt: Attempt) -> None:
             return
         batch = queue.open_batch(Batch(limit=_AT_ONCE))
         rows = [attempt.step_verdicts.create(batch=batch, patch=patch) for patch in patches]
-        queue.add(batch.pk, STEP_JOB, ((str(row.pk), 0) for row in rows))
+        sets = {} if batch.owner else worker_needs.of_versions([trial.version], trial.experiment.sandbox)
+        needs = {str(row.pk): sets.get(trial.version.pk) for row in rows}
+        queue.add(batch.pk, STEP_JOB, ((str(row.pk), 0) for row in rows), needs)
         transaction.on_commit(lambda: dispatch([batch]))
 
 
@@ -76,11 +79,16 @@ def run_step_job(claim: queue.Claim) -> None:
     except (queue.Halted, queue.Lapsed):
         failure = _LOST
     except Exception as error:
+        claim.spoiled(error)
         failure = Failure(Code.WORKER_CRASHED, f"evalweb itself failed: {error!r}")
-    with claim.guarded():
+    failure = _LOST if failure and claim.spoiled() else failure
+
+    def end(_: Batch) -> None:
         said = storable(redact(failure.message)) if failure else ""
         _settle(StepVerdict.objects.filter(pk=row.pk), failure, said)
         claim.finish()
+
+    claim.write(end)
 
 
 def recover() -> None:

@@ -1,9 +1,11 @@
 """Every change of state of an experiment and its trials. All of them run inside `changing`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
+from typing import TypeVar
 
+from django.db.models import Model
 from django.utils import timezone
 
 from evalweb.core import formats
@@ -12,11 +14,13 @@ from evalweb.experiments import hooks
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.jobs import queue
 from evalweb.jobs.models import Batch
+from evalweb.jobs.needs import stored
 from runners.failures import Code, Failure, Outcome, Retry
 
 CHECK_JOB, TRIAL_JOB, STEP_JOB = "experiment.check", "experiment.trial", "attempt.verify_step"
 
 Reason = Experiment.StopReason
+T = TypeVar("T")
 
 
 class Next(Enum):
@@ -30,18 +34,29 @@ class Next(Enum):
 @contextmanager
 def changing(batch_id: int, claim: queue.Claim | None = None) -> Iterator[Experiment]:
     """The batch's experiment, fresh and locked. It is then saved, and ended if nothing is left to run."""
-    with claim.guarded() if claim else queue.locked(batch_id) as batch:
-        experiment = Experiment.objects.get(batch=batch_id)
-        experiment.batch = batch
-        experiment.revision += 1
+    with claim.guarded() if claim else queue.locked(batch_id) as batch, _revised(batch) as experiment:
         yield experiment
-        if (
-            experiment.active
-            and not queue.running([batch_id]).exists()
-            and not queue.waiting([batch_id]).exists()
-        ):
-            _end(experiment)
-        experiment.save()
+
+
+def change(claim: queue.Claim, action: Callable[[Experiment], T], *changed: Model) -> T:
+    """`changing` for a job: it outlasts an outage, and takes effect once. See `Claim.write`."""
+
+    def revise(batch: Batch) -> T:
+        with _revised(batch) as experiment:
+            return action(experiment)
+
+    return claim.write(revise, *changed)
+
+
+@contextmanager
+def _revised(batch: Batch) -> Iterator[Experiment]:
+    experiment = Experiment.objects.get(batch=batch)
+    experiment.batch = batch
+    experiment.revision += 1
+    yield experiment
+    if experiment.active and not (queue.running([batch.pk]).exists() or queue.waiting([batch.pk]).exists()):
+        _end(experiment)
+    experiment.save()
 
 
 def _end(experiment: Experiment) -> None:
@@ -60,14 +75,19 @@ def _end(experiment: Experiment) -> None:
 
 
 def queue_work(experiment: Experiment, *, checked: bool) -> None:
+    from evalweb.experiments import worker_needs
+
+    for_workers = not experiment.batch.owner
     if not checked:
-        queue.add(experiment.batch_id, CHECK_JOB, [(experiment.pk, 0)])
+        needs = {experiment.pk: stored(worker_needs.of_run(experiment))} if for_workers else None
+        queue.add(experiment.batch_id, CHECK_JOB, [(experiment.pk, 0)], needs)
         return
     # In rounds, so that a run which stops early has tried every task about equally often. The cells of a
     # matrix get the same ranks, so they take turns, and a provider's bad hour hits them all alike.
     waiting = experiment.trials.filter(status=Trial.Status.QUEUED).order_by("number", "pk")
     ranked = enumerate(waiting.values_list("pk", flat=True), 1)
-    queue.add(experiment.batch_id, TRIAL_JOB, ((trial, rank) for rank, trial in ranked))
+    needs = worker_needs.of_trials(experiment) if for_workers else None
+    queue.add(experiment.batch_id, TRIAL_JOB, ((trial, rank) for rank, trial in ranked), needs)
 
 
 def stop(experiment: Experiment, reason: Reason, message: str, *, at_once: bool) -> None:

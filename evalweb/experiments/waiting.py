@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
+from evalweb.core import outages
 from evalweb.experiments import control
 from evalweb.experiments.models import Experiment
 from evalweb.experiments.recovery import recover
@@ -15,7 +16,8 @@ _POLLS_BETWEEN_SWEEPS = 20
 def wait(experiments: Sequence[Experiment], on_poll: Callable[[], None] = lambda: None) -> None:
     """Ctrl-C stops them for `resume`, and is raised again once that is on record."""
     try:
-        until_ended(experiments, on_poll)
+        with outages.patience():
+            until_ended(experiments, on_poll)
     except BaseException:
         for experiment in experiments:
             control.interrupt(experiment)
@@ -31,12 +33,12 @@ def until_ended(
 ) -> None:
     active = Experiment.objects.filter(pk__in=[each.pk for each in experiments], status__in=Experiment.ACTIVE)
     deadline, polls = time.monotonic() + timeout_s, 0
-    while active.exists() and time.monotonic() < deadline:
-        on_poll()
+    while outages.patiently(active.exists) and time.monotonic() < deadline:
+        outages.if_possible(on_poll)
         time.sleep(_POLL_S)
         polls += 1
         if polls % _POLLS_BETWEEN_SWEEPS == 0:
-            recover()
-    on_poll()
+            outages.if_possible(recover)
+    outages.patiently(on_poll)
     for experiment in experiments:
-        experiment.refresh_from_db()
+        outages.patiently(experiment.refresh_from_db)

@@ -6,13 +6,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from django.db import DatabaseError, connection
+from django.db import connection
 
-from evalweb.jobs import queue
+from evalweb.core import outages
+from evalweb.core.faults import log_fault
+from evalweb.jobs import clock, queue
 from evalweb.jobs.models import Batch
 from evalweb.jobs.processes import this_process
 
 logger = logging.getLogger(__name__)
+
+_RENEWED_BELOW_S = queue.LEASE_S * 5 / 6
 
 
 @contextmanager
@@ -22,13 +26,11 @@ def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
     def repeat() -> None:
         while not done.wait(seconds):
             try:
-                action()
-            except DatabaseError as error:
-                logger.warning("The database did not answer: %s", error)
-                connection.close()
+                outages.if_possible(action)
             except Exception:
                 # Were this thread to end, every lease would lapse and no dead run would be noticed.
-                logger.exception("A background check failed")
+                log_fault(logger, "A background check failed")
+                connection.close()
         connection.close()
 
     thread = threading.Thread(target=repeat, daemon=True)
@@ -45,17 +47,22 @@ def heartbeat(batch_ids: Sequence[int], claims: set[queue.Claim]) -> Iterator[No
     """Keep the leases of these batches and of whatever is in `claims`, and tell the claims of a stop."""
 
     def beat() -> None:
-        batches = Batch.objects.in_bulk(batch_ids)
-        renewed = time.time() + queue.LEASE_S
-        due = renewed - queue.LEASE_S / 6
-        for batch in batches.values():
-            if batch.owner == this_process() and batch.lease_until < due:
-                Batch.objects.filter(pk=batch.pk, owner=batch.owner).update(lease_until=renewed)
-        for claim in claims.copy():
+        held = claims.copy()
+        batches = Batch.objects.in_bulk({*batch_ids, *(claim.job.batch_id for claim in held)})
+        for claim in held:
             claim.batch_state = batches[claim.job.batch_id].state
+        for claim in held:
             # A lapsed lease stays lapsed: the agent's connections did not survive the gap either.
-            if claim.job.lease_until < due and not claim.lapsed:
-                claim.job.lease_until = renewed if claim.row.update(lease_until=renewed) else 0
+            now = time.time()
+            left = claim.held_until - now
+            # More than a lease is left when this machine's clock was set back.
+            if 0 < left < _RENEWED_BELOW_S or left > queue.LEASE_S:
+                kept = claim.row.update(lease_until=clock.now() + queue.LEASE_S)
+                claim.held_until = now + queue.LEASE_S if kept else 0
+        for batch in batches.values():
+            if batch.owner == this_process() and batch.lease_until < clock.now() + _RENEWED_BELOW_S:
+                mine = Batch.objects.filter(pk=batch.pk, owner=batch.owner)
+                mine.update(lease_until=clock.now() + queue.LEASE_S)
 
     with every(0.25, beat):
         yield

@@ -53,6 +53,8 @@ class Job(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     # Counts up with every claim, so that an overtaken worker can tell that it was.
     claims = models.PositiveIntegerField(default=0)
+    # Counts up with every `Claim.write`, so that a commit whose answer was lost can be recognised.
+    writes = models.PositiveIntegerField(default=0, db_default=0)
     worker = models.CharField(max_length=320, blank=True)
     lease_until = models.FloatField(default=0)
 

@@ -1,18 +1,24 @@
 """Adding, claiming and taking back jobs. Every change happens under the lock of the job's batch."""
 
+import copy
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Model, Q, QuerySet
 
+from evalweb.core import outages
+from evalweb.jobs import clock
 from evalweb.jobs.models import Batch, Job
 from evalweb.jobs.processes import is_alive, this_process
 
-LEASE_S = 30.0
+LEASE_S: float = settings.EVALWEB_LEASE_S
+
+T = TypeVar("T")
 
 
 class Halted(Exception):
@@ -20,7 +26,7 @@ class Halted(Exception):
 
 
 class Lapsed(Exception):
-    """The lease ran out unrenewed: the machine slept, or the process was frozen."""
+    """The lease ran out unrenewed (the machine slept, or the process was frozen), or the disk is full."""
 
 
 class Overtaken(Exception):
@@ -31,6 +37,7 @@ class Overtaken(Exception):
 def locked(batch_id: int) -> Iterator[Batch]:
     # Locking the jobs alone would let several claimers count the same free place.
     with transaction.atomic():
+        outages.limit_idling()
         yield Batch.objects.select_for_update(no_key=True).get(pk=batch_id)
 
 
@@ -38,7 +45,11 @@ def locked(batch_id: int) -> Iterator[Batch]:
 class Claim:
     job: Job
     batch_state: str = Batch.State.OPEN
-    """Kept current by the heartbeat, as is `job.lease_until`."""
+    """Kept current by the heartbeat, as is `held_until`."""
+    held_until: float = field(default_factory=lambda: time.time() + LEASE_S)
+    """The lease's end by this machine's clock. `Job.lease_until` is by the shared one."""
+    cut_off: str = ""
+    """The outage that spoiled the job's work, if one did."""
 
     @property
     def row(self) -> QuerySet[Job]:
@@ -48,10 +59,20 @@ class Claim:
     @property
     def lapsed(self) -> bool:
         # The wall clock, because the monotonic one stands still while a machine sleeps.
-        return time.time() > self.job.lease_until
+        return time.time() > self.held_until or bool(self.cut_off)
+
+    def spoiled(self, error: Exception | None = None) -> bool:
+        """Whether an outage has spoiled the job's work. A failure on a full disk says nothing of a task."""
+        try:
+            outages.need_room(workspaces_only=error is None)
+        except outages.Outage as full:
+            error = full
+        if error and not self.cut_off and outages.noted(error):
+            self.cut_off = outages.outage_in(error)
+        return bool(self.cut_off)
 
     def checkpoint(self) -> None:
-        if self.lapsed:
+        if self.spoiled() or self.lapsed:
             raise Lapsed
         if self.batch_state == Batch.State.HALTED:
             raise Halted
@@ -70,6 +91,28 @@ class Claim:
                 raise Overtaken
             yield batch
 
+    def write(self, action: Callable[[Batch], T], *changed: Model) -> T:
+        """A guarded transaction that outlasts an outage, and takes effect once.
+
+        `changed` are the rows that `action` alters in memory. They are put back before it is repeated.
+        """
+        number = self.job.writes = self.job.writes + 1
+        before, results = list(map(copy.copy, changed)), list[T]()
+
+        def once() -> T:
+            with locked(self.job.batch_id) as batch:
+                done = Job.objects.filter(pk=self.job.pk, claims=self.job.claims, writes=number)
+                if results and done.exists():
+                    return results[-1]
+                if not self.row.update(writes=number):
+                    raise Overtaken
+                for row, saved in zip(changed, before, strict=True):
+                    row.__dict__ = vars(copy.copy(saved))
+                results.append(action(batch))
+            return results[-1]
+
+        return outages.patiently(once)
+
     def finish(self) -> None:
         self.row.update(state=Job.State.DONE)
 
@@ -79,7 +122,7 @@ class Claim:
 
 def open_batch(batch: Batch) -> Batch:
     """Make it this process's to work on, or any Celery worker's, and forget what it had queued."""
-    batch.state, batch.lease_until = Batch.State.OPEN, time.time() + LEASE_S
+    batch.state, batch.lease_until = Batch.State.OPEN, clock.now() + LEASE_S
     batch.owner = "" if settings.EVALWEB_REDIS_URL else this_process()
     batch.paused_until, batch.slowed_to = 0, None
     batch.save()
@@ -112,14 +155,16 @@ def running(batch_ids: Iterable[int]) -> QuerySet[Job]:
 
 def claim_next(batch_id: int, met: Collection[int] = ()) -> Claim | None:
     """Its first job that has no needs, or whose NeedSet is among those `met`."""
+    if not outages.if_possible(outages.need_room):
+        return None
     with locked(batch_id) as batch:
-        if batch.owner not in ("", this_process()) or batch.paused_until > time.time():
+        if batch.owner not in ("", this_process()) or batch.paused_until > clock.now():
             return None
         if running([batch_id]).count() >= batch.places:
             return None
         if not (job := waiting([batch_id]).filter(Q(needs=None) | Q(needs__in=met)).first()):
             return None
-        job.state, job.worker, job.lease_until = Job.State.RUNNING, this_process(), time.time() + LEASE_S
+        job.state, job.worker, job.lease_until = Job.State.RUNNING, this_process(), clock.now() + LEASE_S
         job.claims += 1
         job.save()
         return Claim(job)
@@ -127,7 +172,7 @@ def claim_next(batch_id: int, met: Collection[int] = ()) -> Claim | None:
 
 def abandoned_jobs(batch: Batch) -> list[Job]:
     return [
-        job for job in running([batch.pk]) if job.lease_until < time.time() or is_alive(job.worker) is False
+        job for job in running([batch.pk]) if job.lease_until < clock.now() or is_alive(job.worker) is False
     ]
 
 
@@ -141,4 +186,4 @@ def is_orphaned(batch: Batch) -> bool:
     if not batch.owner:
         return False
     alive = is_alive(batch.owner)
-    return batch.lease_until < time.time() if alive is None else not alive
+    return batch.lease_until < clock.now() if alive is None else not alive

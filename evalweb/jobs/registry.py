@@ -2,9 +2,11 @@
 
 import logging
 
-from django.db import DatabaseError, connection
+from django.db import connection
 from django.utils.module_loading import import_string
 
+from evalweb.core import outages
+from evalweb.core.faults import log_fault
 from evalweb.jobs.queue import Claim, Overtaken
 
 logger = logging.getLogger(__name__)
@@ -25,20 +27,24 @@ def register_sweeper(function: str) -> None:
 
 def handle(claim: Claim) -> None:
     try:
-        import_string(_handlers[claim.job.kind])(claim)
+        with outages.patience():
+            import_string(_handlers[claim.job.kind])(claim)
     except Overtaken:
         return
-    except Exception:
-        logger.exception("%s broke off; it will be taken back as lost", claim.job)
+    except Exception as error:
+        if not claim.spoiled(error):
+            log_fault(logger, f"{claim.job} broke off; it will be taken back as lost")
         connection.close()
-        claim.row.update(lease_until=0)
+        claim.held_until = 0
+        # Failing that, the lease runs out by itself.
+        outages.if_possible(lambda: claim.row.update(lease_until=0))
         sweep()
 
 
 def sweep() -> None:
     for function in _sweepers:
         try:
-            import_string(function)()
-        except DatabaseError as error:
-            logger.warning("The database did not answer: %s", error)
+            outages.if_possible(import_string(function))
+        except Exception:
+            log_fault(logger, f"{function} failed")
             connection.close()

@@ -1,18 +1,17 @@
 """Which workers there are, and how much work waits for them."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass
 
 from django.db.models import Count, QuerySet
 
-from evalweb.jobs import queue
+from evalweb.jobs import clock, queue
 from evalweb.jobs.models import Batch, Job, Worker
 from evalweb.jobs.processes import is_alive
 
 
 def is_present(worker: Worker) -> bool:
-    return time.time() - worker.seen_at < queue.LEASE_S and is_alive(worker.name) is not False
+    return clock.now() - worker.seen_at < queue.LEASE_S and is_alive(worker.name) is not False
 
 
 def present_workers() -> list[Worker]:

@@ -5,8 +5,10 @@ import threading
 import time
 from collections.abc import Sequence
 
-from django.db import DatabaseError, connection
+from django.db import connection
 
+from evalweb.core import outages
+from evalweb.core.faults import log_fault
 from evalweb.jobs import queue, registry
 from evalweb.jobs.heartbeat import every, heartbeat
 
@@ -41,8 +43,9 @@ class Pool:
         while more:
             try:
                 more = self._take_a_turn()
-            except DatabaseError as error:
-                logger.warning("The database did not answer: %s", error)
+            except Exception as error:
+                if not outages.noted(error):
+                    log_fault(logger, "No job could be taken")
                 connection.close()
                 time.sleep(1)
         connection.close()

@@ -13,6 +13,7 @@ from urllib.parse import parse_qs
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from evalweb.accounts.rates import Allowance
+from evalweb.core.faults import log_fault
 from runners import limits
 
 # Daphne closes a socket that carries a message of over 1 MiB.
@@ -76,7 +77,7 @@ class LiveConsumer(AsyncWebsocketConsumer, ABC):  # type: ignore[misc]
         except Unknown:
             await self._refuse(NOT_FOUND, "Nothing has this id.")
         except Exception:
-            logger.exception("The socket for %s failed", key)
+            log_fault(logger, f"The socket for {key} failed")
             await self._refuse(SERVER_ERROR, "The server failed; its log says why.")
         else:
             with suppress(TimeoutError):

@@ -10,6 +10,9 @@ from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, connections
 
+from evalweb.core.faults import log_fault
+from evalweb.core.wake_ups import Alarm
+
 POLL_EVERY_S = 0.05
 RETRY_AFTER_S = 0.5
 
@@ -33,15 +36,18 @@ class _Watch:
 
 _watches: set[_Watch] = set()
 _poller: asyncio.Task[None] | None = None
+_alarm = Alarm()
 
 
 async def changes(probe: Probe[T], key: str) -> AsyncGenerator[T]:
     """The state now and after each change, for as long as the thing exists. A slow reader gets the newest."""
-    global _poller
+    global _poller, _alarm
     watch = _Watch(probe, key)
     _watches.add(watch)
     if _poller is None or _poller.done():
+        _alarm = Alarm()
         _poller = asyncio.create_task(_poll())
+    _alarm.ring()
     try:
         while await watch.changed.wait() and watch.state is not None:
             watch.changed.clear()
@@ -65,13 +71,15 @@ async def read(query: Callable[..., T], *arguments: Any) -> T:
 
 
 async def _poll() -> None:
-    while _watches:
-        by_probe = defaultdict(list)
-        for watch in _watches:
-            by_probe[watch.probe].append(watch)
-        for probe, watches in by_probe.items():
-            await _wake_the_changed(probe, watches)
-        await asyncio.sleep(POLL_EVERY_S)
+    with _alarm.listening():
+        while _watches:
+            by_probe = defaultdict(list)
+            for watch in _watches:
+                by_probe[watch.probe].append(watch)
+            for probe, watches in by_probe.items():
+                await _wake_the_changed(probe, watches)
+            await asyncio.sleep(POLL_EVERY_S)
+            await _alarm.rest()
     _reader.submit(connections.close_all)
 
 
@@ -80,7 +88,7 @@ async def _wake_the_changed(probe: Probe[Any], watches: list[_Watch]) -> None:
         states = await read(probe, {watch.key for watch in watches})
     except Exception:
         # Every socket of the server hangs on this one task.
-        logger.exception("Live views could not be brought up to date")
+        log_fault(logger, "Live views could not be brought up to date")
         await asyncio.sleep(RETRY_AFTER_S)
         return
     for watch in watches:

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from evalweb.blobs import store
+from evalweb.core import outages, wake_ups
 from evalweb.core.storable import storable
 from evalweb.traces.indexing import passages
 from evalweb.traces.models import Event, Passage, Trace
@@ -39,7 +40,11 @@ class TraceWriter:
         self._pending: list[Event] = []
         self._seq, self._steps, self._activity = trace.last_seq, trace.step_count, trace.activity
         self._step_of_call: dict[str, int] = {}
-        self._flushed_at = 0.0
+        # By seq, the long events whose blobs are still to be stored.
+        self._bodies: dict[int, bytes] = {}
+        # The last seq of a flush that may have been committed although it failed.
+        self._in_doubt = 0
+        self._flush_due_at, self._ended = 0.0, False
 
     def emit(self, event: events.Event) -> None:
         if kept := without_content(event) if self._actions_only else event:
@@ -78,13 +83,15 @@ class TraceWriter:
         data |= {"kind": event.kind, "at": event.at}
         encoded = json.dumps(data).encode()
         row = Event(trace=self._trace, kind=event.kind, at=event.at, mark=_mark(event), data=data)
-        if len(encoded) > LARGEST_ROW_BYTES:
-            row.blob, row.data = store.put(encoded), _preview(data)
+        if long := len(encoded) > LARGEST_ROW_BYTES:
+            row.data = _preview(data)
         with self._lock:
             self._seq += 1
             row.seq, row.step = self._seq, self._step(event)
             self._activity = _activity(row.data) or self._activity
             self._pending.append(row)
+            if long:
+                self._bodies[row.seq] = encoded
 
     @property
     def step_count(self) -> int:
@@ -94,29 +101,54 @@ class TraceWriter:
         return self._step_of_call[call_id]
 
     def flush_if_due(self) -> None:
-        if time.monotonic() - self._flushed_at >= FLUSH_EVERY_S:
-            self.flush()
+        """In an outage the events wait here, and the agent works on."""
+        if time.monotonic() >= self._flush_due_at and not outages.if_possible(self.flush):
+            self._flush_due_at = time.monotonic() + outages.RETRY_EVERY_S
 
     def end(self, last: events.Ended) -> None:
-        self.emit(last)
+        """It may be called again if the transaction around it was rolled back."""
+        if not self._ended:
+            self.emit(last)
+        self._ended = True
         self.flush(ended_at=timezone.now())
 
     def flush(self, **also: Any) -> None:
+        outages.patiently(lambda: self._flush(also))
+
+    def _flush(self, also: dict[str, Any]) -> None:
+        unended = Trace.objects.filter(pk=self._trace.pk, ended_at=None)
+        # An update, because that waits for a commit which is still under way.
+        if self._in_doubt:
+            unended.update(ended_at=None)
+            if unended.filter(last_seq=self._in_doubt).exists():
+                self._forget(self._in_doubt)
+            self._in_doubt = 0
         with self._lock:
             rows = self._pending[:]
             progress = {"last_seq": self._seq, "step_count": self._steps, "activity": self._activity}
         if not rows:
             return
+        for row in rows:
+            row.pk = None  # A flush that was rolled back has given it one.
+            if row.seq in self._bodies:
+                row.blob = store.put(self._bodies[row.seq])
+                del self._bodies[row.seq]
         searchable = passages(rows)
         with transaction.atomic():
-            still_mine = Trace.objects.filter(pk=self._trace.pk, last_seq=rows[0].seq - 1, ended_at=None)
-            if not still_mine.update(**progress, **also):
+            outages.limit_idling()
+            if not unended.filter(last_seq=rows[0].seq - 1).update(**progress, **also):
                 raise TraceClosed(self._trace.pk)
             Event.objects.bulk_create(rows, batch_size=500)
             Passage.objects.bulk_create(searchable, batch_size=500)
+            wake_ups.send_on_commit()
+            self._in_doubt = rows[-1].seq
+        if not self._ended:
+            self._forget(self._in_doubt)
+        self._in_doubt, self._flush_due_at = 0, time.monotonic() + FLUSH_EVERY_S
+
+    def _forget(self, stored_seq: int) -> None:
         with self._lock:
-            del self._pending[: len(rows)]
-        self._flushed_at = time.monotonic()
+            self._pending = [row for row in self._pending if row.seq > stored_seq]
 
     def _step(self, event: events.Event) -> int | None:
         if isinstance(event, events.SessionStarted | events.ModelCall):

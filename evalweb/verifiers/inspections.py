@@ -34,9 +34,11 @@ from django.utils.module_loading import import_string
 
 from evalweb.blobs import store
 from evalweb.catalog.models import Task, TaskVersion
-from evalweb.core import ids
+from evalweb.core import ids, outages
+from evalweb.core.faults import log_fault
 from evalweb.core.people import local_user
 from evalweb.core.storable import storable
+from evalweb.experiments import worker_needs
 from evalweb.experiments.containment import check_sandbox, choose_sandbox
 from evalweb.experiments.credentials import redactor_of_machine
 from evalweb.experiments.models import Experiment
@@ -44,12 +46,14 @@ from evalweb.experiments.verify import Verification
 from evalweb.jobs import queue
 from evalweb.jobs.dispatch import dispatch
 from evalweb.jobs.models import Batch, Job
+from evalweb.jobs.needs import stored
 from evalweb.jobs.processes import this_process
 from evalweb.jobs.threads import wait_for_pools
 from evalweb.verifiers.kinds import KINDS, OBSERVE_JOB
 from evalweb.verifiers.models import Inspection, Observation
 from runners import config
 from runners.failures import Code, Failure, InputError, Outcome
+from runners.judges.settings import JudgeSettings
 from runners.redaction import Redactor
 from runners.workspace.temporary import clear_abandoned
 
@@ -75,9 +79,11 @@ def start(
     by: str | None = None,
     at_once: int = AT_ONCE,
     runs_commands: bool = True,
+    judge: JudgeSettings | None = None,
 ) -> Inspection:
     """`version` is by default the task's current one, and an observation's the inspection's.
 
+    `judge` is the one that the observations will ask, so that only a worker which has it takes them.
     Raises InputError if the broker is down or, with `runs_commands`, if the sandbox cannot serve.
     """
     version = version or (task.current if task else None)
@@ -101,7 +107,7 @@ def start(
             by=storable(by or local_user())[:200],
             batch=batch,
         )
-        _queue(inspection, observations)
+        _queue(inspection, observations, judge, runs_commands)
         _conclude_if_due(inspection)
         transaction.on_commit(lambda: dispatch([batch]))
     return inspection
@@ -210,12 +216,29 @@ def recover() -> None:
                 lose(job)
 
 
-def _queue(inspection: Inspection, observations: Sequence[Observation]) -> None:
+def _queue(
+    inspection: Inspection,
+    observations: Sequence[Observation],
+    judge: JudgeSettings | None = None,
+    runs_commands: bool = True,
+) -> None:
     for each in observations:
         each.inspection, each.version = inspection, each.version or inspection.version
         each.label, each.params = storable(each.label), storable(each.params)
     rows = Observation.objects.bulk_create(observations, batch_size=500)
-    queue.add(inspection.batch_id, OBSERVE_JOB, ((str(row.pk), 0) for row in rows))
+    needs = None if inspection.batch.owner else _needs(inspection, rows, judge, runs_commands)
+    queue.add(inspection.batch_id, OBSERVE_JOB, ((str(row.pk), 0) for row in rows), needs)
+
+
+def _needs(
+    inspection: Inspection, rows: Sequence[Observation], judge: JudgeSettings | None, runs_commands: bool
+) -> dict[str, int | None]:
+    of_judge = worker_needs.of_judge(judge)
+    if not runs_commands:
+        return dict.fromkeys((str(row.pk) for row in rows), stored(of_judge))
+    versions = {row.version for row in rows if row.version}
+    sets = worker_needs.of_versions(versions, inspection.sandbox, of_judge)
+    return {str(row.pk): sets[row.version.pk] for row in rows if row.version}
 
 
 def _conclude_if_due(inspection: Inspection) -> None:
@@ -228,7 +251,9 @@ def _conclude_if_due(inspection: Inspection) -> None:
     except InputError as error:
         _end(inspection, Inspection.Status.FAILED, str(error))
     except Exception as error:
-        logger.exception("%s could not be concluded", inspection.pk)
+        if outages.outage_in(error):
+            raise
+        log_fault(logger, f"{inspection.pk} could not be concluded")
         _end(inspection, Inspection.Status.FAILED, redactor_of_machine()(f"evalweb itself failed: {error!r}"))
     else:
         if concluded and isinstance(concluded, list):

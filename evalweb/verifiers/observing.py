@@ -10,6 +10,7 @@ from evalweb.core.storable import storable
 from evalweb.experiments.commands import Surroundings
 from evalweb.experiments.credentials import redactor_for, redactor_of_machine
 from evalweb.jobs import queue
+from evalweb.jobs.models import Batch
 from evalweb.verifiers import inspections
 from evalweb.verifiers.kinds import KINDS
 from evalweb.verifiers.models import Observation
@@ -23,8 +24,7 @@ logger = logging.getLogger(__name__)
 
 def run_observation_job(claim: queue.Claim) -> None:
     rows = Observation.objects.filter(pk=claim.job.subject)
-    with claim.guarded():
-        rows.update(status=Observation.Status.RUNNING)
+    claim.write(lambda _: rows.update(status=Observation.Status.RUNNING))
     row, host, started = (
         rows.select_related("inspection", "version").get(),
         config.environment(),
@@ -37,17 +37,24 @@ def run_observation_job(claim: queue.Claim) -> None:
         result = import_string(KINDS[row.inspection.kind].observe)(row, around, redact)
         status = Observation.Status.DONE
     except (queue.Halted, queue.Lapsed):
-        with claim.guarded():
-            inspections.lose(claim.job)
+        claim.write(lambda _: inspections.lose(claim.job))
         return
     except (InputError, SandboxError) as error:
+        if claim.spoiled(error):
+            raise
         result = inspections.failure_result(Failure(Code.SETUP_FAILED, str(error)))
     except Exception as error:
+        if claim.spoiled(error):
+            raise
         hide = redactor_of_machine()
         logger.error("%s broke off\n%s", row, hide(redact(traceback.format_exc())))
         said = hide(f"evalweb itself failed: {error!r}")
         result = inspections.failure_result(Failure(Code.WORKER_CRASHED, said))
     result = storable(redact(result))
-    with claim.guarded():
+    duration_s = time.monotonic() - started
+
+    def end(_: Batch) -> None:
         claim.finish()
-        inspections.settle(claim.job, status, result, time.monotonic() - started)
+        inspections.settle(claim.job, status, result, duration_s)
+
+    claim.write(end)
