@@ -62,14 +62,23 @@ def serve(
     ] = _THIS_MACHINE,
     yes: Yes = False,
     as_json: Json = False,
+    processes: Annotated[
+        int, typer.Option(metavar="N", min=1, max=64, help="Web processes that share the port.")
+    ] = 1,
+    inherited: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
 ) -> None:
     """Serve the dashboard, and print its sign-in link."""
     with command(as_json):
-        _serve(port, as_json, host=host)
+        _serve(port, as_json, host=host, processes=processes, inherited=inherited)
 
 
 def _serve(
-    port: int | None, as_json: bool, then: Callable[[], object] = lambda: None, host: str = _THIS_MACHINE
+    port: int | None,
+    as_json: bool,
+    then: Callable[[], object] = lambda: None,
+    host: str = _THIS_MACHINE,
+    processes: int = 1,
+    inherited: int | None = None,
 ) -> None:
     from evalweb import server
     from evalweb.core.address import is_loopback
@@ -94,7 +103,10 @@ def _serve(
 
     try:
         with every(2, sweep):
-            server.serve(host=host, port=port, on_ready=announce)
+            if inherited is None:
+                server.serve(host=host, port=port, on_ready=announce, processes=processes)
+            else:
+                server.serve_as_sibling(inherited, host)
     finally:
         cancel_own()
         interrupt_own()
@@ -115,9 +127,10 @@ def worker(
 
         if not settings.EVALWEB_REDIS_URL:
             raise InputError("A worker needs EVALWEB_REDIS_URL. Without it, `run` and `serve` use threads.")
-        from evalweb.jobs.broker import check_broker, run_worker
+        from evalweb.jobs.broker import check_broker
+        from evalweb.workers.running import run_worker
 
         check_broker()
         say(f"The worker is ready for {concurrency} trials at a time. Ctrl-C lets the running ones finish.")
         say_destinations(worker=True)
-        run_worker(concurrency)
+        run_worker(concurrency, say)

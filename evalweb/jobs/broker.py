@@ -1,18 +1,20 @@
-"""Celery carries only the hint that a batch has work. A lost or doubled message changes nothing."""
+"""Celery carries only the hint that there is work, to every worker. A lost or doubled one changes nothing."""
 
 import logging
+import threading
 
 from celery import Celery
 from django.conf import settings
-from django.db import connection
+from kombu.common import Broadcast
 from kombu.exceptions import OperationalError
 
-from evalweb.jobs import queue, registry
-from evalweb.jobs.heartbeat import every, heartbeat
-from evalweb.jobs.models import Batch, Job
+from evalweb.jobs.crew import Crew
 from runners.failures import InputError
 
 logger = logging.getLogger(__name__)
+
+# One queue that all share would hand the hint to a single worker, which may be unable to do the job.
+_EVERY_WORKER = Broadcast("evalweb.workers")
 
 # No Django fix-up, and the read and write URLs by name: the shell's DJANGO_SETTINGS_MODULE and
 # CELERY_BROKER_URL belong to the user's own application.
@@ -23,37 +25,34 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_transport_options={"socket_connect_timeout": 5},
-    task_default_queue="evalweb",
+    task_queues=[_EVERY_WORKER],
+    task_default_queue=_EVERY_WORKER.alias,
     task_ignore_result=True,
     task_publish_retry=False,
-    worker_prefetch_multiplier=1,
+    worker_pool="solo",
+    worker_cancel_long_running_tasks_on_connection_loss=False,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
 )
 
+crews: list[Crew] = []
+"""Those of this process, which a hint wakes."""
+
 
 def _work(batch_id: int) -> None:
-    try:
-        if Batch.objects.filter(pk=batch_id, owner="").exists() and (claim := queue.claim_next(batch_id)):
-            with heartbeat([batch_id], {claim}):
-                registry.handle(claim)
-            announce(batch_id)
-    finally:
-        connection.close()
+    for crew in crews:
+        crew.wake()
 
 
 work = app.task(_work, name="evalweb.work")
 
 
 def announce(batch_id: int) -> None:
-    """Send one message for each job that could start now."""
-    free = Batch.objects.get(pk=batch_id).limit - queue.running([batch_id]).count()
     try:
-        for _ in range(min(free, queue.waiting([batch_id]).count())):
-            work.delay(batch_id)
+        work.apply_async([batch_id], queue=_EVERY_WORKER)
     except OperationalError as error:
-        logger.warning("Redis did not answer (%s). A worker will find the job once it is back.", error)
+        logger.warning("Redis did not answer (%s). The workers will find the job by themselves.", error)
 
 
 def check_broker() -> None:
@@ -69,12 +68,7 @@ def check_broker() -> None:
         ) from None
 
 
-def run_worker(concurrency: int) -> None:
-    def reconcile() -> None:
-        registry.sweep()
-        stranded = Batch.objects.filter(owner="", state=Batch.State.OPEN, jobs__state=Job.State.QUEUED)
-        for batch_id in stranded.values_list("pk", flat=True).distinct():
-            announce(batch_id)
-
-    with every(5, reconcile):
-        app.Worker(pool="threads", concurrency=concurrency, loglevel="WARNING", quiet=True).start()
+def listen(crew: Crew) -> None:
+    """On a thread of its own, so that trials go on, and the worker can stop, while Redis is away."""
+    crews.append(crew)
+    threading.Thread(target=app.WorkController(concurrency=1).start, daemon=True).start()

@@ -11,5 +11,4 @@ def dispatch(batches: Sequence[Batch]) -> None:
         return
     from evalweb.jobs.broker import announce
 
-    for batch in batches:
-        announce(batch.pk)
+    announce(batches[0].pk)

@@ -4,7 +4,6 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.db import transaction
 
 from evalweb.catalog.editing import reread
@@ -17,6 +16,7 @@ from evalweb.experiments.models import Attempt, Experiment, Judgement
 from evalweb.experiments.options import RunOptions
 from evalweb.experiments.planning import Plan, plan
 from evalweb.jobs import queue
+from evalweb.jobs.crew import waiting_for
 from evalweb.stats.agreement import agreement, cross_table, kappa
 from evalweb.verifiers import inspections
 from evalweb.verifiers.crosscheck_question import question_about
@@ -113,6 +113,7 @@ def start_crosscheck(planned: CrosscheckPlan, *, by: str | None = None) -> Inspe
         sandbox="local",
         by=by,
         runs_commands=False,
+        judge=planned.judge,
     )
 
 
@@ -142,15 +143,11 @@ def _solved(observation: Observation, checkpoint: Checkpoint) -> tuple[Attempt, 
     experiment, task = Experiment.objects.get(pk=observation.params["solver"]), observation.inspection.task
     assert task
     try:
-        while experiment.active:
-            checkpoint()
-            if settings.EVALWEB_REDIS_URL:
-                from evalweb.jobs.broker import work
-
-                # This may be the only thread of the only worker, so it must not merely wait.
-                work(experiment.batch_id)
-            time.sleep(_POLL_S)
-            experiment.refresh_from_db()
+        with waiting_for(experiment.batch_id):
+            while experiment.active:
+                checkpoint()
+                time.sleep(_POLL_S)
+                experiment.refresh_from_db()
     except queue.Halted:
         control.interrupt(experiment)
         raise

@@ -120,6 +120,9 @@ def start_regrade(
             f"No trial of {experiment.pk} can be regraded.{''.join(reasons) or ' None has ended.'}"
         )
     options: inspections.Result = {"judge": judge and judge.stored()}
+    asked = None
+    if any(each.spec.probe for each in versions):
+        asked = judge or experiment.judge_settings
     if any(rubrics.applies(each, all_rubrics=experiment.all_rubrics or bool(judge)) for each in versions):
         asked = judge or experiment.judge_settings or choose_judge(config.environment())
         options["judge_description"] = describe_judge(asked)
@@ -134,7 +137,9 @@ def start_regrade(
         for each in by_task.values()
     ]
     sandbox = sandbox or experiment.sandbox
-    return inspections.start(KIND, rows, experiment=experiment, options=options, sandbox=sandbox, by=by)
+    return inspections.start(
+        KIND, rows, experiment=experiment, options=options, sandbox=sandbox, by=by, judge=asked
+    )
 
 
 def observe(observation: Observation, around: Surroundings, redact: Redactor) -> inspections.Result:
