@@ -14,7 +14,7 @@ _KEY = int.from_bytes(b"ew-blobs")
 
 
 def kept() -> AbstractContextManager[None]:
-    """No blob is removed meanwhile. For a backup, or from seeing that blobs exist to storing rows that name them."""
+    """No blob is removed meanwhile. For a backup, or from finding blobs to storing rows that name them."""
     return _locked(shared=True)
 
 

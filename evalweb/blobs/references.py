@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.apps import apps
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
 
 PLACES: dict[str, tuple[str, ...]] = {
@@ -68,10 +69,10 @@ def blobs_in(rows: QuerySet[Any]) -> Iterator[str]:
         yield from blobs_of_values(rows.model, values)
 
 
-def blobs_in_use() -> Iterator[str]:
+def blobs_in_use(database: str = DEFAULT_DB_ALIAS) -> Iterator[str]:
     """What any row names."""
     for label in PLACES:
-        yield from blobs_in(apps.get_model(label)._base_manager.all())
+        yield from blobs_in(apps.get_model(label)._base_manager.using(database))
 
 
 def _at(value: Any, path: Sequence[str]) -> Iterator[str]:

@@ -5,6 +5,8 @@ Django and the rest load inside the commands, so that `--help` stays instant.
 
 import atexit
 import gc
+import io
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -28,6 +30,7 @@ from evalweb.cli import (
     skills,
     tasks,
     traces,
+    upkeep,
     validating,
 )
 from evalweb.cli.overview import Sections
@@ -59,6 +62,7 @@ for family in (
     tasks,
     operation,
     people,
+    upkeep,
     diagnostics,
 ):
     app.add_typer(family.app)
@@ -84,8 +88,17 @@ def _options(
     pass
 
 
+def _spare_the_last_collection() -> None:
+    """It takes a quarter of a short command, and all that we need of it is that open files are flushed."""
+    buffered = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+    for file in [each for each in gc.get_objects() if type(each) in buffered]:
+        with suppress(OSError, ValueError, RuntimeError):
+            file.flush()
+    gc.freeze()
+
+
 def main() -> None:
-    # Loading Django makes many objects that all stay. To search them for garbage only slows start and exit.
+    # Loading Django makes many objects that all stay, so searching them for garbage is time lost.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_spare_the_last_collection)
     app(prog_name="evalweb")

@@ -39,7 +39,7 @@ ExperimentId = Annotated[
 
 
 @contextmanager
-def command(as_json: bool = False) -> Iterator[None]:
+def command(as_json: bool = False, *, opening: bool = True) -> Iterator[None]:
     """Opens the store, and turns whatever stops a command into a message and an exit status."""
     from runners.failures import InfrastructureError, InputError
 
@@ -51,11 +51,14 @@ def command(as_json: bool = False) -> Iterator[None]:
         from django.db import DatabaseError
 
         from evalweb.core.home import create_env_file
-        from evalweb.core.startup import start
+        from evalweb.core.startup import set_up_django, start
 
         if env_file := create_env_file():
             say(f"Your settings and keys go in {env_file}", style="dim")
-        start()
+        if opening:
+            start()
+        else:
+            set_up_django()
         yield
         return
     except KeyboardInterrupt:

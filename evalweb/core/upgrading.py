@@ -1,4 +1,4 @@
-"""Sets a store's migrations against this program's: refuses a newer store, and copies SQLite before a change."""
+"""Refuses a store that is newer than this program, and copies SQLite before an upgrade."""
 
 import os
 import sqlite3
@@ -74,7 +74,7 @@ def keep_copy(database: Path, applied: Migrations) -> None:
 
 
 def shut_out_first_release(home: Path) -> None:
-    """It never asks whether a store is newer, but it opens this name as a file before it touches the database."""
+    """It never asks whether a store is newer, but before all else it opens this name as a file."""
     if not (obstacle := home / "migrate.lock").is_dir():
         with suppress(OSError):
             obstacle.unlink(missing_ok=True)

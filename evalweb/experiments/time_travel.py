@@ -26,8 +26,18 @@ def why_no_snapshots(attempt: Attempt) -> str:
     return "The attempt ended before its agent started."
 
 
+def why_pruned(attempt: Attempt) -> str:
+    if not (when := attempt.trace.pruned_at):
+        return ""
+    return f"Its snapshots were pruned on {when:%Y-%m-%d}. Its patch and its verdicts are kept."
+
+
 def why_not_rebuilt(attempt: Attempt) -> str:
     """Empty if its snapshots can be laid on a fresh copy."""
+    if attempt.trace.purged_at:
+        return "Its trace was purged, so it has no steps."
+    if pruned := why_pruned(attempt):
+        return pruned
     if not attempt.snapshots.exists():
         return why_no_snapshots(attempt)
     if attempt.trial.version and attempt.trial.version.spec.verify_in == "same":
@@ -48,6 +58,8 @@ class Moment:
     step: int
 
     def __post_init__(self) -> None:
+        if pruned := why_pruned(self.attempt):
+            raise NotFound(pruned)
         if not 0 <= self.step <= self.attempt.trace.step_count:
             raise NotFound(f"There is no step {self.step}: the last is {self.attempt.trace.step_count}.")
         self._all = list(self.attempt.snapshots.defer("files"))

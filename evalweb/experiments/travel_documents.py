@@ -6,6 +6,7 @@ from ninja import Field, Schema
 
 from evalweb.experiments import step_verifying
 from evalweb.experiments.models import Attempt
+from evalweb.experiments.time_travel import why_pruned
 from evalweb.experiments.trial_documents import Judged
 from runners.failures import Outcome
 
@@ -44,7 +45,7 @@ def timeline(attempt: Attempt) -> Timeline:
                 covers=row.covers,
                 exact=row.exact,
                 file_count=row.file_count,
-                flaw=row.flaw or None,
+                flaw=row.flaw or why_pruned(attempt) or None,
                 verdict=Judged.from_orm(verdict) if verdict else None,
                 turn=turn,
             )

@@ -18,6 +18,7 @@ class TraceDocument(Schema):
     created_at: datetime
     ended_at: datetime | None
     purged_at: datetime | None
+    pruned_at: datetime | None
 
 
 class HitDocument(Schema):

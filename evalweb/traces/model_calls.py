@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from evalweb.core.ids import NotFound
 from evalweb.traces import rendering
 from evalweb.traces.models import Event, Trace
 from runners import events
@@ -73,6 +74,8 @@ def call_behind(trace: Trace, step: int) -> ShownCall | None:
 
 
 def whole_request(trace: Trace, row: Event) -> dict[str, Any]:
+    if trace.pruned_at:
+        raise NotFound(f"This call's request was pruned on {trace.pruned_at:%Y-%m-%d}.")
     earlier = calls_of(trace).filter(seq__lte=row.seq)
     return rebuild_requests(each.whole() for each in earlier.iterator())[row.data["id"]]
 

@@ -7,7 +7,7 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import connection, transaction
 from django.utils import timezone
 
-from evalweb.blobs import store
+from evalweb.blobs import holding, references, store
 from evalweb.traces.models import Event, Trace
 from runners.failures import InputError
 
@@ -46,12 +46,15 @@ def _remove_unused(trace: Trace, blobs: Collection[str], fingerprints: str | Non
     """These blobs hold events with their times, so only another copy of the same run can share one."""
     # A trace that was written again has most of them itself, which spares a search of all events.
     unused = sorted(set(blobs) - set(trace.events.exclude(blob="").values_list("blob", flat=True)))
-    for start in range(0, len(unused), _BATCH):
-        batch = unused[start : start + _BATCH]
-        for digest in set(batch) - set(Event.objects.filter(blob__in=batch).values_list("blob", flat=True)):
-            store.remove(digest)
-    if fingerprints and not Trace.objects.filter(source__events=fingerprints).exists():
-        store.remove(fingerprints)
+    if not (unused or fingerprints):
+        return
+    with holding.removing():
+        for start in range(0, len(unused), _BATCH):
+            batch = unused[start : start + _BATCH]
+            for digest in set(batch) - set(references.blobs_in(Event.objects.filter(blob__in=batch))):
+                store.remove(digest)
+        if fingerprints and not Trace.objects.filter(source__events=fingerprints).exists():
+            store.remove(fingerprints)
 
 
 def _scrub_sqlite() -> None:

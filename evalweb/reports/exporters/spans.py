@@ -233,6 +233,7 @@ class _Builder:
             "gen_ai.request.model": self._name(call.model),
             "gen_ai.response.finish_reasons": [finish] if finish else None,
             "gen_ai.output.messages": _json([message]) if parts and self._room > 0 else None,
+            "evalweb.pruned": reply.get("pruned"),
             "error.type": None if call.status == 200 else str(call.status or broken),
             "evalweb.first_token_s": call.first_token_s,
         }
