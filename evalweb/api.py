@@ -18,6 +18,7 @@ from evalweb.catalog import harness_api
 from evalweb.core.errors import bad_input
 from evalweb.experiments import api as runs_api
 from evalweb.experiments import transfer_api, travel_api, trial_api
+from evalweb.pushing import api as pushing_api
 from evalweb.reports import api as reports_api
 from evalweb.reports import comparison_api
 from evalweb.skills import api as skills_api
@@ -26,6 +27,7 @@ from evalweb.triage import api as triage_api
 from evalweb.triage import diagnosis_api, review_api
 from evalweb.verifiers import api as inspections_api
 from evalweb.verifiers import audit_api, crosscheck_api, edit_api, validation_api
+from evalweb.workers import api as workers_api
 from runners.failures import InputError
 
 
@@ -73,5 +75,7 @@ api.add_router("", crosscheck_api.router)
 api.add_router("", audit_api.router)
 api.add_router("", sessions_api.router)
 api.add_router("", skills_api.router)
+api.add_router("", workers_api.router)
 api.add_router("", new_task_api.router)
 api.add_router("", export_views.router)
+api.add_router("", pushing_api.router)

@@ -49,6 +49,7 @@ INSTALLED_APPS = [
     "evalweb.triage",
     "evalweb.authoring",
     "evalweb.skills",
+    "evalweb.pushing",
     "evalweb.upkeep",
 ]
 

@@ -15,18 +15,20 @@ from evalweb.core.storable import storable
 from runners.failures import InputError
 
 LONGEST_NAME = 40
+# No person: what is private to this account is seen by none, such as the traces of an unfinished push.
+NOBODY = "(nobody)"
 # What can follow an @ in a comment.
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?")
 
 
 def everyone() -> QuerySet[User]:
-    return User.objects.order_by("-is_active", "-is_superuser", "username")
+    return User.objects.exclude(username=NOBODY).order_by("-is_active", "-is_superuser", "username")
 
 
 def find_person(name: str) -> User:
     if name == OWNER:
         return owner()
-    if not (user := User.objects.filter(username=storable(name).lower()).first()):
+    if not (user := everyone().filter(username=storable(name).lower()).first()):
         raise NotFound(f'Nobody here is called "{storable(name)}". The People page lists everyone.')
     return user
 

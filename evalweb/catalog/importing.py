@@ -158,17 +158,21 @@ def _tags(suite: Suite, files: TaskFiles) -> set[str]:
     return {*files.spec.tags, *([f"suite:{suite.name}"] if suite.folder else [])}
 
 
+def version_digests(
+    instruction: str, settings: dict[str, Any], start_tree: str, hidden_tests: str, build_context: str
+) -> dict[str, Any]:
+    asked = {key: value for key, value in settings.items() if key in PROBLEM_KEYS}
+    asked |= {"build_context": build_context} if build_context else {}
+    rules = {key: value for key, value in settings.items() if key not in PROBLEM_KEYS}
+    problem, grading = digest(instruction, start_tree, asked), digest(hidden_tests, rules)
+    return {"digest": digest(problem, grading), "problem_digest": problem, "grading_digest": grading}
+
+
 def _version_fields(files: TaskFiles) -> dict[str, Any]:
     # Without defaults, so that a key added by a later release renames no version.
     settings = files.spec.model_dump(mode="json", exclude_defaults=True, exclude=set(LABEL_KEYS))
-    asked = {key: value for key, value in settings.items() if key in PROBLEM_KEYS}
-    asked |= {"build_context": files.build_context} if files.build_context else {}
-    rules = {key: value for key, value in settings.items() if key not in PROBLEM_KEYS}
-    problem, grading = digest(files.instruction, files.start_tree, asked), digest(files.hidden_tests, rules)
-    return {
-        "digest": digest(problem, grading),
-        "problem_digest": problem,
-        "grading_digest": grading,
+    trees = (files.start_tree, files.hidden_tests, files.build_context)
+    return version_digests(files.instruction, settings, *trees) | {
         "instruction": files.instruction,
         "settings": settings,
         "start_tree": files.start_tree,

@@ -24,6 +24,7 @@ from evalweb.cli import (
     new,
     operation,
     people,
+    push,
     results,
     runs,
     sessions,
@@ -62,6 +63,7 @@ for family in (
     tasks,
     operation,
     people,
+    push,
     upkeep,
     diagnostics,
 ):

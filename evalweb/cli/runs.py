@@ -116,6 +116,13 @@ def run(
     note: Annotated[str, typer.Option(metavar="TEXT", help="A note to find the experiment by.")] = "",
     judge: judge_flag.Judge = None,
     summary: Summary = None,
+    server: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="A team's server: take its quarantines, compare with its main branch, and push to it.",
+        ),
+    ] = None,
     keep: Annotated[
         bool, typer.Option("--keep", help="Keep the workspaces, and print where they are.")
     ] = False,
@@ -168,11 +175,18 @@ def run(
         )
         if summary:
             append_summary(summary, [])
+        team = None
+        if server is not None:
+            from evalweb.cli.push_after_run import TeamRun
+
+            team = TeamRun(server)
         offer = None if collect else partial(offer_install, yes=yes)
         plans = planning.plan(selection.choose_suites(suites or [], options), options, offer)
         say("Checking each task's setup and verifier…", style="dim")
         warnings = launch.check(plans)
         confirming.describe(plans, warnings)
+        if team:
+            team.read(plans)
         if collect:
             confirming.collected(plans, warnings, as_json=as_json)
             return
@@ -180,7 +194,11 @@ def run(
         if any(plan.sandbox == "docker" and plan.auto_install for plan in plans):
             say("Installing the agent in each image that lacks it…", style="dim")
         experiments = launch.launch(plans, launcher=local_user(), checked=True)
+        if team:
+            team.launched(experiments)
         status = follow(experiments, summary=summary, as_json=as_json)
+        if team:
+            team.push(experiments, summary, interrupted=status == 130)
     raise typer.Exit(status)
 
 

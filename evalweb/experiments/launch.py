@@ -4,7 +4,6 @@ import os
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
@@ -18,7 +17,7 @@ from evalweb.experiments import hooks, transitions
 from evalweb.experiments.checks import check_tasks
 from evalweb.experiments.installing import install_in_images
 from evalweb.experiments.models import Experiment, Trial
-from evalweb.experiments.planning import Plan
+from evalweb.experiments.planning import Plan, folder_of
 from evalweb.jobs import queue
 from evalweb.jobs.dispatch import dispatch
 from evalweb.jobs.models import Batch
@@ -73,11 +72,13 @@ def _one_per_suite(plans: Sequence[Plan]) -> list[Plan]:
 
 def _checkout(plan: Plan) -> tuple[str, str]:
     """The branch and commit of the repository that the tasks came from."""
-    folder = Path(plan.suite.folder or plan.tasks[0].folder)
-    if not (commit := ask(folder, "rev-parse", "--verify", "--quiet", "HEAD")):
+    folder = folder_of(plan.suite, plan.tasks)
+    if not (folder.is_dir() and (commit := ask(folder, "rev-parse", "--verify", "--quiet", "HEAD"))):
         return "", ""
     # CI checks out a bare commit, and names the branch in a variable.
-    in_ci = os.environ.get("GITHUB_HEAD_REF") or os.environ.get("CI_COMMIT_REF_NAME") or ""
+    ref = os.environ.get("GITHUB_REF", "")
+    on_github = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else ""
+    in_ci = os.environ.get("GITHUB_HEAD_REF") or on_github or os.environ.get("CI_COMMIT_REF_NAME") or ""
     return ask(folder, "branch", "--show-current") or in_ci, commit
 
 

@@ -1,5 +1,6 @@
 """Decides what a run would do, and that this machine can do it. Nothing is started."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -230,7 +231,7 @@ def plan(
             )
         by_agent = options.agent or options.harness or not (suite.spec.command or suite.spec.url)
         routed = options.model_copy(update={"bridge": options.bridge or bool(offline and by_agent)})
-        bundles = bundle(suite.spec, Path(suite.folder or tasks[0].folder), routed, host)
+        bundles = bundle(suite.spec, folder_of(suite, tasks), routed, host)
         sandbox = partial(sandbox_for, options.sandbox or suite.spec.sandbox, versions, host)
         plans += {
             harness: Plan(suite, tasks, options, k, harness, sandbox(harness), route, warnings)
@@ -241,6 +242,11 @@ def plan(
         if offer_install and each.auto_install and not settings.EVALWEB_REDIS_URL:
             offer_install(each)
     return checked(plans)
+
+
+def folder_of(suite: Suite, tasks: Sequence[Task]) -> Path:
+    """Where they were read from. Pushed ones have no folder, not even the server's working one."""
+    return Path(suite.folder or tasks[0].folder or os.devnull)
 
 
 def plan_again(experiment: Experiment) -> list[Plan]:

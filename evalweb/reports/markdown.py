@@ -1,7 +1,7 @@
 """An experiment as Markdown, for a CI job's summary."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evalweb.experiments.models import Experiment
@@ -15,10 +15,14 @@ from runners.failures import InputError
 
 def append_summary(file: Path, experiments: Sequence[Experiment]) -> None:
     """With no experiments it only shows, before a run, that the file can be written."""
+    append_text(file, map(to_markdown, experiments))
+
+
+def append_text(file: Path, paragraphs: Iterable[str]) -> None:
     try:
         file.expanduser().parent.mkdir(parents=True, exist_ok=True)
         with file.expanduser().open("a", encoding="utf-8") as summary:
-            summary.writelines(f"\n{to_markdown(experiment)}\n" for experiment in experiments)
+            summary.writelines(f"\n{paragraph}\n" for paragraph in paragraphs)
     except OSError as error:
         raise InputError(
             f"The summary cannot be written to {file} ({error.strerror}). Name another file."
@@ -38,8 +42,8 @@ def to_markdown(experiment: Experiment) -> str:
     ]
     return "\n\n".join(
         [
-            f"### {_escaped(wording.title(experiment))}",
-            f"{_escaped(gate(summary).reason)} (`{experiment.pk}`)",
+            f"### {escaped(wording.title(experiment))}",
+            f"{escaped(gate(summary).reason)} (`{experiment.pk}`)",
             _table(["Figure", "Value", ""], wording.figures(summary)),
             _table(["Task", "Trials", "Passed", "Cost", "Time", ""], tasks),
             *_boundaries(experiment),
@@ -59,11 +63,11 @@ def _classes(experiment: Experiment) -> list[str]:
 
 
 def _table(headings: list[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *([_escaped(cell) for cell in row] for row in rows)]
+    lines = [headings, ["---"] * len(headings), *([escaped(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     one_line = "".join(letter for letter in " ".join(text.split()) if letter.isprintable())
     as_entities = one_line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", as_entities)

@@ -31,7 +31,9 @@ GET    /harness-diff/                                                         vi
 GET    /harnesses/                                                            view
 GET    /harnesses/<digest>/experiments/                                       view
 GET    /harnesses/<reference>/                                                view
+GET    /workers/                                                              view
 GET    /healthz                                                               anyone
+GET    /metrics                                                               view
 GET    /inbox/                                                                view
 POST   /inbox/<notice_id>/                                                    view
 POST   /inbox/read/                                                           view
@@ -171,6 +173,14 @@ GET    /api/v1/overview                                                       vi
 GET    /api/v1/people                                                         admin
 PATCH  /api/v1/people/<name>                                                  admin
 POST   /api/v1/people/<name>/password-reset                                   admin
+GET    /api/v1/push                                                           triage
+POST   /api/v1/push/announcements                                             triage
+POST   /api/v1/push/blobs                                                     triage
+POST   /api/v1/push/experiments                                               triage
+POST   /api/v1/push/offers                                                    triage
+POST   /api/v1/push/parts                                                     triage
+GET    /api/v1/push/standing                                                  view
+POST   /api/v1/push/traces                                                    triage
 GET    /api/v1/reruns                                                         view
 GET    /api/v1/reviews                                                        view
 GET    /api/v1/reviews/agreement                                              view
