@@ -1,0 +1,1 @@
+"""The parts of the fault drill. docs/failures.md has its method."""
