@@ -9,10 +9,14 @@ from evalweb.core.startup import start
 
 if not apps.ready:
     start()
+    from evalweb.accounts.team_key import adopt_team_key
+
+    adopt_team_key()
 
 from evalweb.accounts.sockets import refuse, require_sign_in
 from evalweb.core.static_files import with_static_files
 from evalweb.experiments.consumers import ExperimentConsumer
+from evalweb.monitoring.traffic import counted
 from evalweb.traces.consumers import TraceConsumer
 from evalweb.triage.consumers import BoardConsumer
 
@@ -24,7 +28,7 @@ websocket_urlpatterns = [
 
 application = ProtocolTypeRouter(
     {
-        "http": with_static_files(ASGIHandler()),
-        "websocket": require_sign_in(URLRouter([*websocket_urlpatterns, re_path("", refuse)])),  # type: ignore[arg-type]
+        "http": counted(with_static_files(ASGIHandler())),
+        "websocket": require_sign_in(counted(URLRouter([*websocket_urlpatterns, re_path("", refuse)]))),  # type: ignore[arg-type]
     }
 )

@@ -2,10 +2,11 @@ from django.urls import include, path
 
 from evalweb.api import api
 from evalweb.core import errors
-from evalweb.core.health import healthz
+from evalweb.monitoring.views import healthz, metrics
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path("metrics", metrics, name="metrics"),
     path("api/v1/", api.urls),
     path("", include("evalweb.accounts.urls")),
     path("", include("evalweb.traces.urls")),
@@ -21,6 +22,7 @@ urlpatterns = [
     path("", include("evalweb.triage.review_urls")),
     path("", include("evalweb.authoring.urls")),
     path("", include("evalweb.skills.urls")),
+    path("", include("evalweb.workers.urls")),
 ]
 
 handler400 = errors.bad_request

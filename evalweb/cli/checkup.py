@@ -17,6 +17,7 @@ from evalweb.experiments.needs import needs_of
 from evalweb.experiments.options import RunOptions
 from evalweb.experiments.planning import Plan
 from evalweb.experiments.subject import agent_of, find_route
+from evalweb.monitoring.checkup import check_team
 from runners import config
 from runners.agents import DEFAULT_AGENT, agent_names, get_agent
 from runners.agents.options import AgentOptions
@@ -66,15 +67,22 @@ def doctor(options: RunOptions, model: str | None, *, as_json: bool) -> bool:
     say(f"Checking {count(len(agents), 'agent')}…", style="dim")
     with ThreadPoolExecutor(3) as pool:
         found = dict(zip(agents, pool.map(findings_of, agents), strict=True))
-    of_judge = check_judge(host)
+    of_judge, of_team = check_judge(host), check_team()
     failures = failed(
-        finding for findings in ([of_sandbox, of_judge], *found.values()) for finding in findings
+        finding for findings in ([of_sandbox, of_judge], of_team, *found.values()) for finding in findings
     )
     if as_json:
         of_machine = {"sandbox": asdict(of_sandbox), "judge": asdict(of_judge)}
-        print_json({"ok": not failures, **of_machine, "agents": _documents(found)})
+        print_json(
+            {
+                "ok": not failures,
+                **of_machine,
+                "team": list(map(asdict, of_team)),
+                "agents": _documents(found),
+            }
+        )
         return not failures
-    _print({"this machine": [of_sandbox, of_judge]} | found, console())
+    _print({"this machine": [of_sandbox, of_judge], "team": of_team} | found, console())
     verdict = f"{count(len(failures), 'check')} failed." if failures else "No check failed."
     console().print(f"\n{verdict}", style="red" if failures else "green")
     say(f"Settings come from the shell and from {config.data_home() / '.env'}.", style="dim")

@@ -6,6 +6,14 @@ from typing import Any
 
 from runners.failures import InputError
 
+# Within half a minute, where the system would take two hours.
+_NOTICE_A_VANISHED_SERVER = {
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
 
 def database_settings(url: str | None, home: Path) -> dict[str, Any]:
     if not url:
@@ -24,7 +32,7 @@ def database_settings(url: str | None, home: Path) -> dict[str, Any]:
     import dj_database_url
 
     try:
-        parsed = dict(dj_database_url.parse(url.strip(), conn_health_checks=True))
+        parsed: dict[str, Any] = dict(dj_database_url.parse(url.strip(), conn_health_checks=True))
     except ValueError:
         parsed = {}
     if parsed.get("ENGINE") != "django.db.backends.postgresql":
@@ -34,4 +42,11 @@ def database_settings(url: str | None, home: Path) -> dict[str, Any]:
         )
     if not find_spec("psycopg"):
         raise InputError('PostgreSQL needs the team extra. In the evalweb checkout: pip install ".[team]"')
-    return parsed
+    options: dict[str, Any] = {
+        "connect_timeout": 10,
+        **_NOTICE_A_VANISHED_SERVER,
+        **parsed.get("OPTIONS", {}),
+    }
+    # In transaction mode a cursor does not outlive its transaction.
+    pooled = bool(options.pop("pgbouncer", False))
+    return parsed | {"OPTIONS": options, "DISABLE_SERVER_SIDE_CURSORS": pooled}

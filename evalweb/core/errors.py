@@ -40,6 +40,8 @@ def problem(request: HttpRequest, status: int, message: str) -> HttpResponse:
 
 
 def bad_input(request: HttpRequest, error: InputError) -> HttpResponse:
+    if outage_in(error):
+        return problem(request, 503, _OUTAGE)
     return problem(request, 404 if isinstance(error, NotFound) else 400, str(error))
 
 

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from evalweb.core import upgrading
+from evalweb.core.migration_lock import sole_migrator
 from evalweb.core.occupancy import entering
 from runners.failures import InputError
 
@@ -37,7 +38,8 @@ def bring_up_to_date(*, keep_copy: bool = True) -> None:
 
             if applied and on_sqlite and keep_copy:
                 upgrading.keep_copy(Path(name), applied)
-            call_command("migrate", verbosity=0, skip_checks=True)
+            with sole_migrator():
+                call_command("migrate", verbosity=0, skip_checks=True)
         upgrading.shut_out_first_release(settings.EVALWEB_HOME)
     except DatabaseError as error:
         fix = (

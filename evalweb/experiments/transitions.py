@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.db.models import Model
 from django.utils import timezone
 
-from evalweb.core import formats
+from evalweb.core import formats, wake_ups
 from evalweb.core.storable import storable
 from evalweb.experiments import hooks
 from evalweb.experiments.models import Experiment, Trial
@@ -57,6 +57,7 @@ def _revised(batch: Batch) -> Iterator[Experiment]:
     if experiment.active and not (queue.running([batch.pk]).exists() or queue.waiting([batch.pk]).exists()):
         _end(experiment)
     experiment.save()
+    wake_ups.send_on_commit()
 
 
 def _end(experiment: Experiment) -> None:

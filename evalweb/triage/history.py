@@ -11,6 +11,7 @@ from django.db.models import Q
 from evalweb.accounts.models import User
 from evalweb.accounts.permissions import Permission
 from evalweb.catalog.models import Task
+from evalweb.core import wake_ups
 from evalweb.triage import webhook
 from evalweb.triage.models import Board, Entry, Item, Notice, State
 
@@ -36,6 +37,7 @@ def recording(by: User | None) -> Iterator[Record]:
         yield record
         if record.entries:
             Board.objects.update(revision=record.revision)
+            wake_ups.send_on_commit()
             Notice.objects.bulk_create(
                 Notice(user=user, entry=entry) for entry in record.entries for user in _concerned(entry)
             )

@@ -144,6 +144,5 @@ def test_a_store_that_restarts_is_waited_for(blob_url, s3_server, settings, monk
 
     monkeypatch.setattr(places, "PATIENCE_S", 120)
     (starting := threading.Thread(target=s3_server.start)).start()
-    assert store.read(store.put(b"meanwhile")) == b"meanwhile"
     assert store.read(digest) == CONTENT
     starting.join()

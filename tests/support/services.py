@@ -185,7 +185,7 @@ class Redis(Service):
 
 
 class S3(Service):
-    """SeaweedFS. `url` names a bucket that is there."""
+    """SeaweedFS. `url` names a bucket that is there. In its first 15 s, a write may wait until they are over."""
 
     # It lingers for many seconds after SIGTERM. What it has acknowledged is written.
     stop_signal = signal.SIGKILL
@@ -212,6 +212,12 @@ class S3(Service):
             config=Config(retries={"total_max_attempts": 1}, proxies={}),
         )
         return self._client
+
+    def stop(self):
+        super().stop()
+        for port in (self.port, *self._inner_ports):
+            for left in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                left.unlink(missing_ok=True)
 
     def create_bucket(self):
         """The URL of a new, empty bucket."""
@@ -253,7 +259,6 @@ class S3(Service):
         with suppress(BotoCoreError, ClientError):
             if not client.list_buckets()["Buckets"]:
                 client.create_bucket(Bucket="evalweb")
-            client.put_object(Bucket="evalweb", Key="ready", Body=b"ready")
             return True
         return False
 
