@@ -8,9 +8,11 @@ from datetime import datetime
 from typing import IO, Protocol, TypeVar
 
 from evalweb.core import outages
+from evalweb.core.ids import NotFound
 from runners.failures import InfrastructureError
 
-PATIENCE_S = 45.0
+# For a page or a command. A trial waits as long as in any other outage.
+PATIENCE_S = 20.0
 _NAME = re.compile(r"([0-9a-f]{2})/([0-9a-f]{62})\.zst")
 T = TypeVar("T")
 
@@ -19,7 +21,7 @@ class BlobError(InfrastructureError, OSError):
     pass
 
 
-class MissingBlob(BlobError, FileNotFoundError):
+class MissingBlob(BlobError, NotFound, FileNotFoundError):
     pass
 
 
