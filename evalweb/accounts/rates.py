@@ -1,9 +1,9 @@
 """Limits how fast one token, or one person's browsers, may ask. Counted in memory, so for each process."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable
+from time import monotonic
 
 from django.http import HttpRequest, HttpResponse
 
@@ -27,7 +27,7 @@ class Allowance:
 
     def take(self, per_minute: int) -> int:
         """0 if there was room for one more, else the seconds until there is."""
-        now = time.monotonic()
+        now = monotonic()
         owed_s = max(self._whole_again_at - now, 0) + 60 / per_minute
         if owed_s > 60:
             return math.ceil(owed_s - 60)
