@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from django.conf import settings
 from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -12,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evalweb.cli.common import console, plain, print_json, say
+from evalweb.cli.holdups import Teller
 from evalweb.cli.report import STYLES, dashboard_link, print_matrix, print_report
 from evalweb.cli.skill_report import print_skill_report
 from evalweb.core import formats
@@ -79,10 +79,11 @@ class _Progress:
         for matrix in _matrices(experiments):
             if matrix.active:
                 say(f"Watch {matrix.first.suite.name}: {dashboard_link(matrix)}")
-        if settings.EVALWEB_REDIS_URL:
-            say("The trials wait for a Celery worker: `evalweb worker`.", style="dim")
+        named = {each.batch_id: labels.get(each.pk, each.suite.name) for each in experiments}
+        self._holdups = Teller(named if len(named) > 1 else dict.fromkeys(named, ""), self.live.console)
 
     def update(self) -> None:
+        self._holdups.update()
         for experiment, seen in self._revisions.items():
             for trial in self._trials.filter(experiment=experiment, revision__gt=seen).order_by("revision"):
                 self._revisions[experiment] = trial.revision

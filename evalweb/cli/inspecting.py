@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from django.conf import settings
 from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from evalweb.cli.common import console, plain, say
+from evalweb.cli.common import console, plain
+from evalweb.cli.holdups import Teller
 from evalweb.core import formats
 from evalweb.verifiers import inspections
 from evalweb.verifiers.models import Inspection, Observation
@@ -24,8 +24,10 @@ def follow(inspection: Inspection, describe: Callable[[Observation], str] = lamb
     """
     told: set[int] = set()
     live = Live(console=console(stderr=True), auto_refresh=False, transient=True)
+    holdups = Teller({inspection.batch_id: ""}, live.console)
 
     def update() -> None:
+        holdups.update()
         ended = inspection.observations.filter(status__in=(Observation.Status.DONE, Observation.Status.ERROR))
         for each in ended.filter(pk__in=set(ended.values_list("pk", flat=True)) - told):
             told.add(each.pk)
@@ -34,8 +36,6 @@ def follow(inspection: Inspection, describe: Callable[[Observation], str] = lamb
         if live.console.is_terminal:
             live.update(_running(inspection, live.console.width - 1), refresh=True)
 
-    if settings.EVALWEB_REDIS_URL and inspection.active:
-        say("The work waits for a Celery worker: `evalweb worker`.", style="dim")
     with live:
         inspections.wait([inspection], update)
     if not inspection.finished:

@@ -120,13 +120,16 @@ def worker(
     yes: Yes = False,
 ) -> None:
     """Run trials as a Celery worker. Needs EVALWEB_REDIS_URL."""
-    with command():
+    with command(opening=False):
         from django.conf import settings
 
+        from evalweb.core.startup import start
         from runners.failures import InputError
 
         if not settings.EVALWEB_REDIS_URL:
             raise InputError("A worker needs EVALWEB_REDIS_URL. Without it, `run` and `serve` use threads.")
+        # One worker that was upgraded too early must not change the tables under everybody else.
+        start(upgrade=False)
         from evalweb.jobs.broker import check_broker
         from evalweb.workers.running import run_worker
 

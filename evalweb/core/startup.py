@@ -14,7 +14,8 @@ from evalweb.core.occupancy import entering
 from runners.failures import InputError
 
 
-def start() -> None:
+def start(*, upgrade: bool = True) -> None:
+    """Without `upgrade`, a team's database that is older than this program is refused."""
     if not apps.ready:
         set_up_django()
     if not hasattr(settings, "EVALWEB_HOME"):
@@ -24,13 +25,13 @@ def start() -> None:
         )
     # Held for the check too: SQLite fails at once when two first connections both switch to WAL.
     with entering():
-        bring_up_to_date()
+        bring_up_to_date(upgrade=upgrade)
 
 
-def bring_up_to_date(*, keep_copy: bool = True) -> None:
+def bring_up_to_date(*, keep_copy: bool = True, upgrade: bool = True) -> None:
     """The caller keeps this data folder's other processes out."""
     try:
-        applied = _applied_migrations()
+        applied = applied_migrations()
         on_sqlite, name = connection.vendor == "sqlite", connection.settings_dict["NAME"]
         upgrading.refuse_newer(applied, f"The database {name}")
         if upgrading.shipped_migrations() - applied:
@@ -39,6 +40,8 @@ def bring_up_to_date(*, keep_copy: bool = True) -> None:
             if applied and on_sqlite and keep_copy:
                 upgrading.keep_copy(Path(name), applied)
             with sole_migrator():
+                if not (upgrade or on_sqlite):
+                    _refuse_older(applied_migrations())
                 call_command("migrate", verbosity=0, skip_checks=True)
         upgrading.shut_out_first_release(settings.EVALWEB_HOME)
     except DatabaseError as error:
@@ -48,6 +51,14 @@ def bring_up_to_date(*, keep_copy: bool = True) -> None:
             else "Check EVALWEB_DATABASE_URL, and that the server is up."
         )
         raise InputError(f"The database cannot be opened: {str(error).strip()}\n{fix}") from None
+
+
+def _refuse_older(applied: upgrading.Migrations) -> None:
+    if applied and (ahead := sorted(upgrading.shipped_migrations() - applied)):
+        raise InputError(
+            f"This evalweb is newer than the team's database, which lacks {'.'.join(ahead[0])}. Nothing was "
+            "changed. Upgrade the server and start it first, or install the server's version here."
+        )
 
 
 def set_up_django() -> None:
@@ -62,7 +73,7 @@ def set_up_django() -> None:
             os.environ["DJANGO_SETTINGS_MODULE"] = users_own
 
 
-def _applied_migrations() -> set[tuple[str, str]]:
+def applied_migrations() -> set[tuple[str, str]]:
     if "django_migrations" not in connection.introspection.table_names():
         return set()
     with connection.cursor() as cursor:

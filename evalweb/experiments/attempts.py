@@ -5,12 +5,14 @@ import logging
 import time
 import traceback
 from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 from pathlib import Path
 
 from evalweb.blobs import store
 from evalweb.catalog import contents
 from evalweb.catalog.harness_files import unpack_skills
 from evalweb.catalog.models import TaskVersion
+from evalweb.core import outages
 from evalweb.core.storable import storable
 from evalweb.experiments import answering
 from evalweb.experiments.boundaries import with_probe
@@ -29,14 +31,14 @@ from evalweb.experiments.snapshotting import snapshotted
 from evalweb.experiments.steering import Baseline
 from evalweb.experiments.subject import agent_of, find_route, permissions_of
 from evalweb.experiments.triggering import grade_trigger
-from evalweb.jobs import queue
+from evalweb.jobs import pacing, queue
 from evalweb.traces.writer import TraceClosed, TraceWriter
 from runners import config, limits
 from runners.agents.base import Agent
 from runners.agents.turn import Turn
 from runners.application import Application, Asking
 from runners.bridge.grant import new_token
-from runners.events import Message, Notice
+from runners.events import Event, Message, ModelCall, Notice
 from runners.failures import Code, Failure, InputError, Retry
 from runners.prices import Price
 from runners.routes import Route, RouteKind
@@ -90,7 +92,7 @@ class AttemptRun:
         self._attempt, self._version, self._claim, self._deadline = attempt, version, claim, deadline
         self._experiment = experiment = attempt.trial.experiment
         self._workspace = Workspace(Path(attempt.folder))
-        self._turn = TurnResult()
+        self._turn, self._refused = TurnResult(), False
         self._ending = Ending()
         host = config.environment()
         self._route: Route | None = None
@@ -127,6 +129,18 @@ class AttemptRun:
     def _checkpoint(self) -> None:
         self._claim.checkpoint()
         self.writer.flush_if_due()
+        if self._refused:
+            self._refused = False
+            outages.if_possible(self._slow_the_others)
+
+    def _heard(self, event: Event) -> None:
+        # An agent waits out a 429 by itself, for minutes, before its attempt ends in one.
+        self._refused |= isinstance(event, ModelCall) and event.status == HTTPStatus.TOO_MANY_REQUESTS
+        self.writer.emit(event)
+
+    def _slow_the_others(self) -> None:
+        with self._claim.guarded() as batch:
+            pacing.slow_down(batch)
 
     def _time_limit(self) -> float:
         return min(self._version.spec.timeout_s, self._deadline - time.monotonic())
@@ -250,7 +264,7 @@ class AttemptRun:
             until_skill=trigger.skill if (trigger := self._version.spec.trigger) else None,
         )
         self.writer.emit(Message(role="user", text=prompt))
-        runner = TurnRunner(agent, route, box, self.writer.emit, self._checkpoint, scripting, self._token)
+        runner = TurnRunner(agent, route, box, self._heard, self._checkpoint, scripting, self._token)
         with snapshotted(runner, self._attempt, shadow, self.writer, self.redact, self._claim) as runner:
             limit_s = self._time_limit()
             converse(runner, turn, self._turn, self._attempt, self._around, self.redact, timeout_s=limit_s)

@@ -11,6 +11,7 @@ from evalweb.catalog.models import Harness, TaskVersion
 from evalweb.catalog.specs import LIMIT_KEYS
 from evalweb.experiments import harbor
 from evalweb.experiments.policy import leaving_links
+from evalweb.jobs import roster
 from runners import config
 from runners.application import URL
 from runners.failures import InfrastructureError, InputError
@@ -21,9 +22,11 @@ from runners.sandboxes.base import WORKSPACE
 def choose_sandbox(asked: str | None, versions: Iterable[TaskVersion], host: Mapping[str, str]) -> str:
     if name := asked or host.get("EVALWEB_SANDBOX"):
         return get_sandbox(name).name
-    return (
-        "docker" if any(each.has_image or each.spec.workdir for each in versions) else default_sandbox().name
-    )
+    if any(each.has_image or each.spec.workdir for each in versions):
+        return "docker"
+    workers = roster.present_workers() if settings.EVALWEB_REDIS_URL else []
+    offered = {name for worker in workers for name in worker.has.get("sandboxes", [])}
+    return next((name for name in sandbox_names() if name in offered), None) or default_sandbox().name
 
 
 def sandbox_for(
@@ -48,7 +51,7 @@ def check_application(kind: str, sandbox: str, versions: Mapping[str, TaskVersio
 
 
 def _refuse_what_cannot_run(sandbox: str, versions: Mapping[str, TaskVersion]) -> None:
-    host = config.environment()
+    host = None if settings.EVALWEB_REDIS_URL else config.environment()
     reasons = {task: harbor.refusal(version, host) for task, version in versions.items()}
     if refused := [f"{task} {why}" for task, why in reasons.items() if why]:
         raise InputError("\n".join([*refused, "Nothing was run. Choose other tasks, or change these."]))
@@ -81,7 +84,7 @@ def check_sandbox(name: str, versions: Mapping[str, TaskVersion]) -> list[str]:
                 warnings.append(
                     f"{task}: {link.path} is a symlink that leaves the workspace, to {link.text}."
                 )
-        if default_sandbox() is sandbox:
+        if not settings.EVALWEB_REDIS_URL and default_sandbox() is sandbox:
             others = filter(None, (get_sandbox(other).problem() for other in sandbox_names()))
             warnings.append(f"No other sandbox works here. {' '.join(others)}")
     if name == "bubblewrap" and (

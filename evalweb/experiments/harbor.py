@@ -28,8 +28,8 @@ _PRINT_REWARD = (
 )
 
 
-def refusal(version: TaskVersion, host: Mapping[str, str]) -> str:
-    """Why this task cannot run; empty if it can, or is not Harbor's."""
+def refusal(version: TaskVersion, host: Mapping[str, str] | None) -> str:
+    """Why this task cannot run; empty if it can, or is not Harbor's. `host` is None if a worker runs it."""
     if not (own := version.spec.harbor):
         return ""
     if own.unsupported:
@@ -39,6 +39,8 @@ def refusal(version: TaskVersion, host: Mapping[str, str]) -> str:
             return f"is a Harbor task without tests/{harbor.TEST_SCRIPT}, so nothing could grade it."
     if not version.has_image:
         return "is a Harbor task with neither environment/Dockerfile nor `docker_image`."
+    if host is None:
+        return ""
     given = forwardable(host)
     unset = [name for name, needed in harbor.from_host(version.spec).items() if needed and name not in given]
     return f"takes {', '.join(unset)} from your shell, where it is not set." if unset else ""

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from evalweb.blobs import store
 from evalweb.catalog.models import TaskVersion
+from evalweb.core import outages
 from evalweb.core.storable import storable
 from evalweb.core.version import __version__
 from evalweb.experiments import budget, transitions
@@ -22,7 +23,8 @@ from evalweb.experiments.grading import grade
 from evalweb.experiments.models import Attempt, Experiment, Trial, Verdict
 from evalweb.experiments.rubrics import grade_rubric
 from evalweb.experiments.transitions import Next
-from evalweb.jobs import queue
+from evalweb.jobs import pacing, queue
+from evalweb.jobs.models import Batch
 from evalweb.traces.models import Trace
 from evalweb.traces.writer import TraceWriter
 from runners import config
@@ -46,10 +48,27 @@ def run_trial_job(claim: queue.Claim) -> None:
         return
     deadline = time.monotonic() + (trial.experiment.trial_timeout_s or math.inf)
     while failure := _attempt(claim, trial, trial.version, deadline):
-        claim.wait(min(_backoff_s(failure, len(trial.retried)), deadline - time.monotonic()))
+        _wait(claim, _backoff_s(failure, len(trial.retried)), deadline)
         if time.monotonic() >= deadline:
             transitions.change(claim, partial(_end_late, claim, trial, failure), trial)
             return
+
+
+def _wait(claim: queue.Claim, seconds: float, deadline: float) -> None:
+    """That long, and then for as long as another trial's 429 has paused the experiment."""
+    batches = Batch.objects.filter(pk=claim.job.batch_id)
+    while True:
+        claim.wait(min(seconds, deadline - time.monotonic()))
+        seconds = outages.patiently(lambda: pacing.pause_left_s(batches.get()))
+        if not seconds or time.monotonic() >= deadline or claim.batch_state != Batch.State.OPEN:
+            return
+
+
+def _set_pace(batch: Batch, trial: Trial, failure: Failure | None) -> None:
+    if not failure or failure.outcome is not Outcome.ERROR:
+        pacing.speed_up(batch)
+    elif failure.kind is Code.RATE_LIMIT and not failure.usage_limit:
+        pacing.slow_down(batch, _backoff_s(failure, len(trial.retried) + 1))
 
 
 def _end_late(claim: queue.Claim, trial: Trial, last: Failure, experiment: Experiment) -> None:
@@ -85,6 +104,7 @@ def _attempt(claim: queue.Claim, trial: Trial, version: TaskVersion, deadline: f
             workspace.discard()
 
     def end(experiment: Experiment) -> Failure | None:
+        _set_pace(experiment.batch, trial, ending.failure)
         following = end_attempt(experiment, attempt, ending, run.writer, in_time=time.monotonic() < deadline)
         if following is not Next.RETRY:
             claim.finish()

@@ -14,7 +14,7 @@ from evalweb.catalog.importing import refresh
 from evalweb.catalog.models import Harness, Suite, Task, TaskVersion
 from evalweb.catalog.queries import filter_tasks
 from evalweb.core import formats
-from evalweb.experiments import boundaries, budget, judging, rubrics
+from evalweb.experiments import boundaries, budget, judging, rubrics, worker_needs
 from evalweb.experiments.answering import project_folder
 from evalweb.experiments.bundling import bundle
 from evalweb.experiments.containment import check_application, check_sandbox, sandbox_for
@@ -181,6 +181,8 @@ class Plan:
     def warnings(self) -> list[str]:
         """Raises InputError if the agent cannot do what its options ask."""
         said = rubrics.warnings(self.versions, self.options, all_rubrics=self.all_rubrics)
+        if settings.EVALWEB_REDIS_URL:
+            said += worker_needs.left_behind(self.harness, self.route, self.versions.values())
         if self.harness.is_application:
             return [*check_application(self.agent, self.sandbox, self.versions), *said]
         permissions = permissions_of(self.harness, get_sandbox(self.sandbox))

@@ -8,6 +8,7 @@ from evalweb.experiments import step_verifying
 from evalweb.experiments.models import Attempt
 from evalweb.experiments.time_travel import why_pruned
 from evalweb.experiments.trial_documents import Judged
+from evalweb.jobs.holdups import Holdup, holdups
 from runners.failures import Outcome
 
 
@@ -27,6 +28,7 @@ class Timeline(Schema):
     verified: int
     to_verify: int
     refusal: str | None = Field(description="Why the steps cannot be verified")
+    holdups: list[Holdup] = Field([], description="Why the verifier's runs wait")
 
 
 def timeline(attempt: Attempt) -> Timeline:
@@ -50,7 +52,9 @@ def timeline(attempt: Attempt) -> Timeline:
                 turn=turn,
             )
         )
+    waiting = next((verdict.batch for verdict in verdicts.values() if not verdict.outcome), None)
     return Timeline(
+        holdups=holdups([waiting])[waiting.pk] if waiting else [],
         snapshots=snapshots,
         verified=sum(bool(verdict.outcome) for verdict in verdicts.values()),
         to_verify=len(verdicts),

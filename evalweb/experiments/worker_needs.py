@@ -5,17 +5,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from urllib.parse import urlsplit
 
 from evalweb.catalog import harbor
-from evalweb.catalog.models import TaskVersion
+from evalweb.catalog.models import Harness, TaskVersion
 from evalweb.experiments.answering import project_folder
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.experiments.needs import forwardable
 from evalweb.jobs import roster
 from evalweb.jobs.needs import Need, stored
-from runners.application import COMMAND
+from runners import config
+from runners.application import COMMAND, URL
 from runners.judges.settings import JudgeSettings
-from runners.routes import RouteKind
+from runners.routes import RouteChoice, RouteKind, is_loopback
 from runners.sandboxes import get_sandbox
 
 
@@ -69,6 +71,21 @@ def of_judge(judge: JudgeSettings | None) -> list[Need]:
     if not judge or judge.scripted:
         return []
     return [Need(kind="judge", label=f"the judge {judge.label}", given={"settings": judge.stored()})]
+
+
+def left_behind(harness: Harness, route: RouteChoice, versions: Iterable[TaskVersion]) -> list[str]:
+    """Warnings of what the launcher has, and its user may take to go along."""
+    said, here, offered = [], forwardable(config.environment()), variables_on_workers()
+    passed = {name for version in versions for name in version.spec.pass_env}
+    if only_here := sorted((passed & here.keys()) - offered.keys()):
+        said.append(
+            f"`pass_env` takes a worker's variables, and no worker has {', '.join(only_here)}. "
+            "The value that is set here stays here."
+        )
+    address = harness.options.get(URL) if harness.is_application else route.base_url
+    if address and is_loopback(address):
+        said.append(f"Each worker takes {urlsplit(address).hostname} to mean itself, not this machine.")
+    return said
 
 
 def variables_on_workers() -> dict[str, str]:

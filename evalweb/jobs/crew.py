@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 # Only a launch is announced. A place that has come free elsewhere, or a pause's end, is found by looking.
 _LOOK_S = 1.0
-_REPORT_S = 5.0
+_REPORT_S = min(5.0, queue.LEASE_S / 4)
 # So that a CLI which is installed, or a key which is put into `.env`, counts without a restart.
 _ASK_AGAIN_S = 15.0
 _FORGET_LOST_S = 24 * 3600

@@ -42,6 +42,10 @@ class Matrix:
     def active(self) -> bool:
         return any(cell.experiment.active for cell in self.cells)
 
+    @property
+    def batch_ids(self) -> list[int]:
+        return [cell.experiment.batch_id for cell in self.cells]
+
     @cached_property
     def counts(self) -> dict[str, int]:
         return {name: sum(cell.counts[name] for cell in self.cells) for name in self.cells[0].counts}

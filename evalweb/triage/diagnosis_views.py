@@ -25,7 +25,8 @@ def panel(request: HttpRequest, task_id: str) -> HttpResponse:
     if "progress" not in request.GET:
         return _show(request, task, latest)
     if latest and latest.active:
-        return render(request, "verifiers/parts/progress_bar.html", {"progress": progress_of(latest)})
+        context = {"inspection": latest, "progress": progress_of(latest)}
+        return render(request, "verifiers/parts/progress_bar.html", context)
     # Only the panel is drawn anew, so that a comment being written beside it is kept.
     return reswap(retarget(_show(request, task, latest), "#diagnosis"), "outerHTML")
 

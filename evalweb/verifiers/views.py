@@ -36,7 +36,8 @@ def progress(request: HttpRequest, inspection_id: str) -> HttpResponse:
     inspection = inspections.find_inspection(inspection_id)
     if not inspection.active:
         return HttpResponseClientRefresh()
-    return render(request, "verifiers/parts/progress_bar.html", {"progress": progress_of(inspection)})
+    context = {"inspection": inspection, "progress": progress_of(inspection)}
+    return render(request, "verifiers/parts/progress_bar.html", context)
 
 
 @require_POST

@@ -8,6 +8,9 @@ function onFrame(frame) {
   if (frame.seq !== Number(shown.revision) || frame.running.length) refresh();
 }
 
+// Workers come and go, and a pause ends, without a frame.
+setInterval(() => "active" in shown && refresh(), 3000);
+
 // A finished experiment is followed too: it may be resumed from a terminal.
 // When the socket drops, a refresh finds out why: the server is away, or the session has ended.
 follow(shown.socket, Number(shown.revision), onFrame, (connected) => connected || refresh());

@@ -77,7 +77,11 @@ function summary() {
     element("a", `badge ${each.verdict.outcome}`, `${each.turn} from ${stepsOf(each)}`, {
       href: `?step=${each.step}&tab=workspace`,
     }));
-  if (verifying()) return [element("span", "badge running", `verifying: ${verified} of ${total}`), ...parts];
+  if (verifying()) {
+    const holdups = state.holdups.map(({ title, lacks }) => [title, ...lacks.map(({ need }) => `It needs ${need}.`)].join(" "));
+    const link = element("a", "", "See the workers", { href: "/workers/" });
+    return [element("span", "badge running", `verifying: ${verified} of ${total}`), ...parts, ...holdups, ...(holdups.length ? [link] : [])];
+  }
   const known = snapshots.filter(({ verdict }) => ["pass", "fail"].includes(verdict?.outcome));
   if (known.length && !parts.length) {
     const { outcome } = known[0].verdict;

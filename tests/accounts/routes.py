@@ -252,6 +252,8 @@ GET    /api/v1/trials/<trial_id>/reviews                                      vi
 POST   /api/v1/trials/<trial_id>/reviews                                      triage
 POST   /api/v1/trials/<trial_id>/rulings                                      triage
 GET    /api/v1/verdicts/<verdict_id>/output                                   view
+GET    /api/v1/workers                                                        view
+GET    /api/v1/workers/waiting                                                view
 DELETE /api/v1/witnesses/<witness_id>                                         launch
 WS     /ws/experiments/<experiment_id>/                                       view
 WS     /ws/traces/<trace_id>/                                                 view
