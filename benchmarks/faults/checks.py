@@ -39,6 +39,8 @@ class Hit(NamedTuple):
 @dataclass
 class Evidence:
     planned: int
+    exit_status: int
+    """Of the command that followed the run."""
     outcomes: dict[str, str]
     """By trial."""
     attempts: list[Attempt]
@@ -56,6 +58,8 @@ class Evidence:
 def one_verdict_each(evidence: Evidence) -> Iterator[str]:
     if len(evidence.outcomes) != evidence.planned:
         yield f"{evidence.planned} trials were planned, and {len(evidence.outcomes)} are stored"
+    if evidence.exit_status:
+        yield f"the run exited with {evidence.exit_status}"
     verdicts = Counter[str]()
     for attempt in evidence.attempts:
         verdicts[attempt.trial] += attempt.verdicts

@@ -48,7 +48,7 @@ def _fill_the_data_disk(stage: Stage, data: Path) -> None:
         stage.wait("the run says so", lambda: fill() and any(each in victim.node.log for each in said))
         # Any other command either works or says why not.
         other = stage.start("list")
-        other.killed = True
+        other.may_fail = True
         stage.wait("another command ends", lambda: fill() and not other.running)
         if other.process.returncode not in (0, 2, 3):
             raise Stuck(f"On a full disk, `list` exited with {other.process.returncode}:\n{other.log}")
@@ -56,8 +56,9 @@ def _fill_the_data_disk(stage: Stage, data: Path) -> None:
 
 def _fill_the_workspaces_disk(stage: Stage) -> None:
     name = "the workspaces' disk is full"
-    with stage.fault(name, survives=False) as (victim, watcher), _filled(stage.workspaces) as fill:
-        stage.wait("the attempt is given up", lambda: fill() and watcher.done)
+    with stage.fault(name, survives=False) as (victim, _), _filled(stage.workspaces) as fill:
+        running = "SELECT id FROM jobs_job WHERE state = 'running'"
+        stage.wait("every attempt is given up", lambda: fill() and not stage.database.rows(running))
         stage.wait("the run says why", lambda: f"{victim.node.tmp} is full" in victim.node.log)
 
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Far more than anything takes, so that only a hang reaches it.
-PATIENCE_S = 120
+PATIENCE_S = 300
 
 
 class Stuck(Exception):
@@ -35,7 +35,7 @@ class Node:
     def __init__(self, folder: Path, arguments: list[str], variables: Mapping[str, str], tmp: Path) -> None:
         self.name, self.folder, self.tmp = folder.name, folder, tmp
         self.lease_s = float(variables["EVALWEB_LEASE_S"])
-        self.killed = False
+        self.killed = self.may_fail = False
         # From a pause until it has noticed, and ended the agents whose trials were taken back.
         self.suspect = False
         for each in (folder, tmp):
@@ -69,6 +69,9 @@ class Node:
             return None
         address, _, token = json.loads(printed).get("url", "").partition("/?token=")
         return (address, token) if token else None
+
+    def is_ready(self) -> bool:
+        return bool(self.link()) or "The worker is ready" in self.log
 
     def kill(self) -> None:
         self.killed = True

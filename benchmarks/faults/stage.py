@@ -83,16 +83,21 @@ class Stage:
             if value := condition():
                 return value
             for node in self.nodes:
-                if not (node.killed or node.running) and node.process.returncode:
-                    status = node.process.returncode
-                    raise Stuck(f"{node.name} exited with {status} before {what}:\n{node.log[-3000:]}")
+                if not (node.killed or node.may_fail) and (status := node.process.poll()):
+                    raise Stuck(f"{node.name} exited with {status} before {what}.")
             return None
 
         return until(what, unless_crashed)
 
+    def wait_until_ready(self) -> None:
+        """A process that starts during an outage rightly refuses to."""
+        for node in self.living("serve") + self.living("worker"):
+            self.wait(f"{node.name} is ready", node.is_ready)
+
     @contextmanager
     def fault(self, name: str, on: Node | None = None, *, survives: bool) -> Iterator[tuple[Agent, Watcher]]:
         """Holds one agent at the gate, with a client on its trace. The others work on meanwhile."""
+        self.wait_until_ready()
         victim, attempt, trace = self.wait("every place is taken", lambda: self._choose(on))
         watcher = self._watch(f"traces/{trace}")
         self.wait("a client follows the trace", lambda: watcher.frames and (watcher.server or watcher.done))
@@ -112,6 +117,9 @@ class Stage:
         self.wait(f"the agent that met the fault has ended ({name})", lambda: self.gate.is_gone(victim))
 
     def _choose(self, node: Node | None) -> tuple[Agent, int, str] | None:
+        wrong = "SELECT code, message FROM experiments_trial WHERE outcome NOT IN ('', 'pass')"
+        for code, message in self.database.rows(wrong):
+            raise Stuck(f"A trial ended as {code}: {message}")
         if self.gate.allowance or len(waiting := self.gate.waiting()) < self.limit:
             return None
         if not (agents := [each for each in waiting if node in (None, each.node)]):
@@ -133,18 +141,18 @@ class Stage:
 
     def pause(self, node: Node) -> None:
         name = f"{node.name} is frozen past its lease of {node.lease_s:g} s"
-        with self.fault(name, node, survives=False) as (_, watcher):
+        with self.fault(name, node, survives=False):
             node.suspect = True
             node.pause()
             while self.database.is_locked():
                 node.wake()
                 time.sleep(0.05)
                 node.pause()
-            self.wait("another process takes the trial back", lambda: watcher.done)
-            frozen = [agent for agent in self.gate.agents if agent.node is node]
+            jobs = f"SELECT id FROM jobs_job WHERE state = 'running' AND worker LIKE '% {node.process.pid} %'"
+            self.wait("another process takes its trials back", lambda: not self.database.rows(jobs))
+            stale = set(self._agent_processes(node.tmp))
             node.wake()
-            for agent in frozen:
-                self.wait("the woken process ends its agents", lambda each=agent: self.gate.is_gone(each))
+            self.wait("it ends their agents", lambda: stale.isdisjoint(self._agent_processes(node.tmp)))
             node.suspect = False
 
     def finish(self, follower: Node) -> Evidence:
@@ -154,12 +162,11 @@ class Stage:
             until(
                 "the run ends", lambda before=before: not follower.running or len(self.gate.agents) > before
             )
-        if follower.process.returncode:
-            self.say(f"{follower.name} exited with {follower.process.returncode}: {follower.log[-1000:]}")
+        follower.may_fail = True
         self.wait("every client has seen the end", lambda: all(each.done for each in self.watchers.values()))
         with suppress(Stuck):
             until("no agent process is left", lambda: not self._agent_processes())
-        return self._evidence()
+        return self._evidence(follower.process.returncode)
 
     def clear(self) -> None:
         for watcher in self.watchers.values():
@@ -170,10 +177,11 @@ class Stage:
             with suppress(psutil.Error):
                 process.kill()
 
-    def _evidence(self) -> Evidence:
+    def _evidence(self, exit_status: int) -> Evidence:
         frames = {path.partition("/")[2]: each.frames for path, each in self.watchers.items()}
         return Evidence(
             planned=self.trials,
+            exit_status=exit_status,
             outcomes=dict(self.database.rows("SELECT id, outcome FROM experiments_trial")),
             attempts=[
                 Attempt(*row[:5], json.loads(row[5]), *row[6:]) for row in self.database.rows(_ATTEMPTS)
@@ -202,10 +210,10 @@ class Stage:
             self.watchers[path] = Watcher(path, lambda: self.living("serve"))
         return self.watchers[path]
 
-    def _agent_processes(self) -> list[psutil.Process]:
+    def _agent_processes(self, under: Path | None = None) -> list[psutil.Process]:
         """Whatever works in one of this drill's workspaces, whoever its parent is by now."""
-        everything = psutil.process_iter(["cwd", "name"])
-        return [each for each in everything if Path(each.info["cwd"] or "/").is_relative_to(self.workspaces)]
+        everything, folder = psutil.process_iter(["cwd", "name"]), under or self.workspaces
+        return [each for each in everything if Path(each.info["cwd"] or "/").is_relative_to(folder)]
 
     def _node_of(self, workspace: Path) -> Node:
         return next(node for node in self.nodes if workspace.is_relative_to(node.tmp))

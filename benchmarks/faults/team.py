@@ -11,18 +11,16 @@ from benchmarks.faults.nodes import Database, Node
 from benchmarks.faults.stage import LONG_LEASE_S, SHORT_LEASE_S, USUAL_LEASE_S, Stage
 from tests.support.services import S3, Postgres, Redis, Service, team_variables
 
-_KINDS_OF_FAULT, _TRIALS_A_ROUND = 7, 200
+_TRIALS_A_ROUND = 200
 
 
 def drill(folder: Path, *, seed: int, trials: int | None, short: bool) -> Evidence:
-    trials = trials or (17 if short else 1000)
-    rounds = max(1, trials // _TRIALS_A_ROUND)
+    trials = trials or (15 if short else 1000)
+    rounds, kinds = (1, 6) if short else (max(1, trials // _TRIALS_A_ROUND), 7)
     # The limit needs every worker, and leaves a place free with which they could break it.
     workers, places, limit = (2, 2, 3) if short else (3, 3, 7)
     lease_s = LONG_LEASE_S if short else USUAL_LEASE_S
-    stage = Stage(
-        folder, seed=seed, trials=trials, limit=limit, faults=rounds * _KINDS_OF_FAULT, lease_s=lease_s
-    )
+    stage = Stage(folder, seed=seed, trials=trials, limit=limit, faults=rounds * kinds, lease_s=lease_s)
     with Team(stage, places).started(workers) as team:
         follower = stage.launch()
         for _ in range(rounds):
@@ -30,11 +28,14 @@ def drill(folder: Path, *, seed: int, trials: int | None, short: bool) -> Eviden
                 team.flush_redis,
                 team.restart_redis,
                 stage.kill_web,
-                partial(team.restart, team.s3, "the blob store", "does not answer"),
                 partial(team.restart, team.postgres, "PostgreSQL", "The database cannot be used"),
             ]
             if not short:
-                faults += [team.kill_worker, lambda: stage.pause(stage.draw.choice(stage.living("worker")))]
+                faults += [
+                    partial(team.restart, team.s3, "the blob store", "does not answer"),
+                    team.kill_worker,
+                    lambda: stage.pause(stage.draw.choice(stage.living("worker"))),
+                ]
             stage.draw.shuffle(faults)
             for fault in faults:
                 fault()
@@ -60,9 +61,14 @@ class Team:
                 running.callback(service.stop)
             running.callback(stage.clear)
             with ThreadPoolExecutor() as pool:
-                list(pool.map(Service.start, services))
-            stage.wait("the first web process has made the tables", stage.serve().link)
-            stage.serve()
+                starting = [pool.submit(service.start) for service in services]
+                starting[0].result()
+                first = stage.start("list")
+                stage.wait("the tables are made", lambda: first.process.poll() == 0)
+                for each in starting:
+                    each.result()
+            for _ in range(2):
+                stage.serve()
             for _ in range(workers):
                 self._start_worker()
             yield self

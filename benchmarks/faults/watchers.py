@@ -1,4 +1,4 @@
-"""Websocket clients that do as the pages do: note the last seq, and come back with it to any web process."""
+"""Websocket clients that, like the pages, note the last seq, and come back with it to any web process."""
 
 import json
 import random

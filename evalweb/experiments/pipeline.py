@@ -40,9 +40,10 @@ LONGEST_RETRY_AFTER_S = 600.0
 
 
 def run_trial_job(claim: queue.Claim) -> None:
-    trial = Trial.objects.select_related("experiment__harness", "version__task").get(pk=claim.job.subject)
+    trials = Trial.objects.select_related("experiment__harness", "version__task")
+    trial = outages.patiently(lambda: trials.get(pk=claim.job.subject))
     assert trial.version, "only trials of a stored task are ever queued"
-    last = trial.attempts.last() if trial.attempt_count else None
+    last = outages.patiently(trial.attempts.last) if trial.attempt_count else None
     if last and last.answered and (last.replayable or last.code == Code.JUDGE_FAILED):
         _grade_again(claim, trial, trial.version, last)
         return

@@ -48,6 +48,9 @@ def heartbeat(batch_ids: Sequence[int], claims: set[queue.Claim]) -> Iterator[No
 
     def beat() -> None:
         held = claims.copy()
+        for claim in held:
+            # Here too, since the job's own thread may not look while the disk is full for a moment.
+            claim.spoiled()
         batches = Batch.objects.in_bulk({*batch_ids, *(claim.job.batch_id for claim in held)})
         for claim in held:
             claim.batch_state = batches[claim.job.batch_id].state

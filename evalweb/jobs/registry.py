@@ -1,13 +1,14 @@
 """Higher apps say here what their jobs do. Functions are named by path, so they load only when needed."""
 
 import logging
+from contextlib import suppress
 
-from django.db import connection
+from django.db import Error, connection
 from django.utils.module_loading import import_string
 
 from evalweb.core import outages
 from evalweb.core.faults import log_fault
-from evalweb.jobs.queue import Claim, Overtaken
+from evalweb.jobs.queue import LEASE_S, Claim, Overtaken
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +37,9 @@ def handle(claim: Claim) -> None:
             log_fault(logger, f"{claim.job} broke off; it will be taken back as lost")
         connection.close()
         claim.held_until = 0
-        # Failing that, the lease runs out by itself.
-        outages.if_possible(lambda: claim.row.update(lease_until=0))
+        # Failing that, the lease has run out by itself.
+        with suppress(Error), outages.patience(LEASE_S):
+            outages.patiently(lambda: claim.row.update(lease_until=0))
         sweep()
 
 
