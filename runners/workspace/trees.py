@@ -157,13 +157,6 @@ def _is_still_there(root: Path, path: str) -> bool:
     return os.path.realpath(file.parent) == str(file.parent) and (file.is_symlink() or file.is_file())
 
 
-def check(archive: IO[bytes]) -> None:
-    """Raises BadTree for an archive from elsewhere that `unpack` would refuse."""
-    with _opened(archive) as tar:
-        for entry in _members(tar):
-            inner_path(entry.name)
-
-
 @contextlib.contextmanager
 def _opened(archive: IO[bytes]) -> Iterator[tarfile.TarFile]:
     try:
