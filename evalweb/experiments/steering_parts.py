@@ -29,16 +29,16 @@ def with_runner_part(name: str, before: bytes | None, after: bytes, run: Collect
             restored = _package_json(old, new, run)
         else:
             restored = _setup_cfg(old, new) if name == "setup.cfg" else _pyproject(old, new)
+        return after if restored == new else restored.encode()
     except (ValueError, TypeError, RecursionError):
         # A runner may be more forgiving than this reader, so nothing of the edit can be trusted.
         return before
-    return after if restored == new else restored.encode()
 
 
 def npm_scripts(package_json: bytes | None) -> dict[str, Any]:
     try:
         scripts = _get(json.loads(package_json or b"{}"), ("scripts",))
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return scripts if isinstance(scripts, dict) else {}
 
