@@ -2,10 +2,10 @@
 
 import secrets
 import ssl
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import IO, Any, TypeVar
 
 import httpx2
@@ -141,7 +141,7 @@ class Server(AbstractContextManager["Server"]):
                 )
             if pause_s >= 2:
                 self._tell(f"{self.url} {problem}. Trying again in {pause_s:.0f} s.")
-            time.sleep(pause_s)
+            sleep(pause_s)
 
     def _refusal(self, response: httpx2.Response) -> InputError:
         status, detail = response.status_code, _detail(response)
@@ -210,5 +210,5 @@ def _detail(response: httpx2.Response) -> str:
 def _retry_after(response: httpx2.Response) -> float | None:
     given = response.headers.get("retry-after", "").strip()
     with suppress(ValueError, OverflowError):
-        return float(given) if given.isdecimal() else parsedate_to_datetime(given).timestamp() - time.time()
+        return float(given) if given.isdecimal() else parsedate_to_datetime(given).timestamp() - time()
     return None

@@ -105,6 +105,8 @@ class Shelf:
                     Task.objects.filter(pk=task.pk).update(removed=True)
             elif follows and not task.folder and not _edited_since(task, theirs):
                 self._follow(task, theirs)
+            elif task.removed and not theirs.removed:
+                set_aside.append(task.name)
             elif task.current_id != theirs.current_id:
                 unchanged.append(task.name)
         why = kept or "The server's is read from a folder or was edited there, or yours did not run"
