@@ -214,6 +214,9 @@ class Trial(Spending):
         indexes = [
             models.Index(fields=["experiment", "revision"], name="trial_changes"),
             models.Index(fields=["experiment", "status"], name="trial_status"),
+            # Counts and the review queue read these alone, and none of the wide rows.
+            models.Index(fields=["experiment", "outcome", "id"], name="trial_outcomes"),
+            models.Index(fields=["experiment", "number"], name="trial_rounds"),
         ]
 
     def __str__(self) -> str:
@@ -381,6 +384,8 @@ class Verdict(models.Model):
 
     class Meta:
         ordering = ["id"]
+        # Else SQLite goes through all of a version's verdicts for each attempt.
+        indexes = [models.Index(fields=["attempt", "version"], name="verdict_of_version")]
 
     def __str__(self) -> str:
         return f"{self.attempt}: {self.outcome}"

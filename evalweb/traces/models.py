@@ -5,6 +5,7 @@ from django.db import models
 
 from evalweb.blobs import store
 from evalweb.core.ids import NewId
+from evalweb.traces.expressions import Capitals
 from runners import events
 
 
@@ -24,6 +25,16 @@ class Trace(models.Model):
     private_to = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     # The emptied row stays: a trial points to it, and it keeps a session from being captured again.
     purged_at = models.DateTimeField(null=True)
+
+    class Meta:
+        # With what the list filters on, so that it reads only the rows that it shows.
+        indexes = [
+            models.Index(
+                fields=["created_at", "id", "agent", "private_to", "purged_at"], name="trace_newest"
+            ),
+            models.Index(fields=["agent", "private_to"], name="trace_agents"),
+        ]
+
     # Since then its model calls have no bodies, and its attempt's snapshots no files.
     pruned_at = models.DateTimeField(null=True)
 
@@ -60,6 +71,10 @@ class Event(models.Model):
             models.Index(fields=["trace", "step", "kind", "seq"], name="event_step"),
             models.Index(
                 fields=["trace", "mark", "step"], condition=models.Q(mark__gt=""), name="event_mark"
+            ),
+            *(
+                models.Index(Capitals(key), "trace", condition=models.Q(kind="tool_call"), name=f"call_{key}")
+                for key in ("name", "action")
             ),
         ]
 
