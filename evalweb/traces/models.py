@@ -25,6 +25,8 @@ class Trace(models.Model):
     private_to = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     # The emptied row stays: a trial points to it, and it keeps a session from being captured again.
     purged_at = models.DateTimeField(null=True)
+    # Since then its model calls have no bodies, and its attempt's snapshots no files.
+    pruned_at = models.DateTimeField(null=True)
 
     class Meta:
         # With what the list filters on, so that it reads only the rows that it shows.
@@ -34,9 +36,6 @@ class Trace(models.Model):
             ),
             models.Index(fields=["agent", "private_to"], name="trace_agents"),
         ]
-
-    # Since then its model calls have no bodies, and its attempt's snapshots no files.
-    pruned_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.pk
