@@ -7,6 +7,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import F, Max, Q
 
 from evalweb.accounts.models import User
+from evalweb.blobs import holding
 from evalweb.catalog.importing import digest
 from evalweb.experiments import models as runs
 from evalweb.experiments.models import Attempt, Experiment, Trial
@@ -48,7 +49,7 @@ def receive(user: User, announced: Announcement) -> Reception:
 
 def land(user: User, parcel: Reader, fingerprint: str) -> Landed:
     try:
-        with transaction.atomic():
+        with holding.kept(), transaction.atomic():
             landing = _Landing(Merge(user, Rows(parcel)))
             landed = landing.finish(fingerprint)
             if landing.has_new_results:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import re
 import shutil
 import tarfile
@@ -27,7 +28,7 @@ PACKED_DATABASE = f"{DATABASE}.zst"
 # What else of the data folder cannot be made again.
 FOLDERS = ("adapters", "session-trees", "demo")
 _BLOB = re.compile(r"blobs/([0-9a-f]{2})/([0-9a-f]{62})\.zst")
-_CHUNK = 1 << 20
+_CHUNK, _LONGEST_NAME = 1 << 20, 255
 
 
 class Header(BaseModel):
@@ -134,7 +135,7 @@ def _header(content: bytes, source: str) -> Header:
 
 def _write(member: tarfile.TarInfo, content: _Hashing, folder: Path) -> None:
     parts, blob = member.name.split("/"), _BLOB.fullmatch(member.name)
-    in_a_folder = parts[0] in FOLDERS and len(parts) > 1 and not {"", ".", ".."} & set(parts)
+    in_a_folder = parts[0] in FOLDERS and len(parts) > 1 and all(map(_is_name, parts))
     if not (blob or in_a_folder or member.name in (PACKED_DATABASE, SECRET_KEY)):
         raise ValueError(f"{member.name!r} has no place in a backup")
     (path := folder / member.name).parent.mkdir(parents=True, exist_ok=True)
@@ -145,6 +146,10 @@ def _write(member: tarfile.TarInfo, content: _Hashing, folder: Path) -> None:
             raise ValueError(f"{member.name} does not match its name")
     if not blob:
         path.chmod(0o700 if member.mode & 0o100 else 0o600)
+
+
+def _is_name(part: str) -> bool:
+    return part not in ("", ".", "..") and len(os.fsencode(part)) <= _LONGEST_NAME
 
 
 def _forget_members(tar: tarfile.TarFile) -> None:

@@ -13,6 +13,7 @@ import zstandard
 from django.conf import settings
 from django.utils import timezone
 
+from evalweb.accounts.team_key import adopt_team_key
 from evalweb.blobs import holding, references, store
 from evalweb.blobs.places import name_of
 from evalweb.core.upgrading import shipped_migrations
@@ -49,6 +50,7 @@ def back_up(file: Path) -> Backup:
         migrations=sorted(shipped_migrations()),
     )
     store.check()
+    adopt_team_key()
     try:
         with (
             _replacing(file.resolve()) as draft,

@@ -20,6 +20,7 @@ from evalweb.core.startup import bring_up_to_date
 from evalweb.core.upgrading import shut_out_first_release
 from evalweb.upkeep import archive, databases, staging
 from evalweb.upkeep.backing_up import Contents, back_up, contents_of
+from runners.config import environment
 from runners.failures import InfrastructureError, InputError
 
 OLD_BACKUP = "backup.tar"
@@ -67,10 +68,8 @@ def restore(file: Path, *, force: bool = False) -> Restored:
         staging.prepare(folder)
         with databases.opened(folder) as staged:
             contents = contents_of(staged)
-        key_in_use = settings.SECRET_KEY
-        overridden = key_in_use not in [
-            (each / archive.SECRET_KEY).read_text().strip() for each in (home, folder)
-        ]
+        key = (folder / archive.SECRET_KEY).read_text()
+        overridden = environment().get("EVALWEB_SECRET_KEY", key).strip() != key
         aside = _install(folder, home, keep_old=in_use)
     return Restored(contents, header.created_at, aside, overridden)
 
