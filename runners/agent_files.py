@@ -26,6 +26,12 @@ _LITTER = {"node_modules", "__pycache__", ".DS_Store"}
 
 def owner_of(path: str, skills_folder: str | None = None) -> str | None:
     """The folder whose agent file this is, "." at the top. None for any other file."""
+    # Asked of every file of a repository, and pathlib is slow.
+    names = path.split("/")
+    if names[-1] not in _NAMES and not any(
+        name in _FOLDERS or name in (skills_folder or "") for name in names
+    ):
+        return None
     parts = PurePosixPath(path).parts
     if _LITTER.intersection(parts):
         return None

@@ -7,7 +7,7 @@ from pathlib import Path
 from evalweb.catalog.models import Suite, TaskVersion
 from evalweb.experiments.commands import Surroundings
 from evalweb.experiments.needs import needs_of
-from evalweb.experiments.preparation import prepared
+from evalweb.experiments.preparation import prepared_shell
 from runners import process
 from runners.application import URL, Asking, Place, users_variables
 from runners.failures import Code, Failure
@@ -26,7 +26,7 @@ def ask(asking: Asking, version: TaskVersion, workspace: Workspace, around: Surr
     if asking.application.name == URL:
         return asking.post()
     if around.sandbox.isolated:
-        with prepared(version, workspace, around, timeout_s=asking.timeout_s) as (shell, _):
+        with prepared_shell(version, workspace, around, timeout_s=asking.timeout_s) as shell:
             box = shell.box
             return asking.run(Place(box.run, box.shell, box.root / version.spec.cwd, box.env))
     if not (cwd := project_folder(version.task.suite) / version.spec.cwd).is_dir():

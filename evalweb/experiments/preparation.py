@@ -46,6 +46,31 @@ def prepared(
     home: Path | None = None,
 ) -> Iterator[tuple[TaskShell, Shadow]]:
     """The shadow's base is the tree after setup."""
+    with _prepared(version, workspace, around, timeout_s, program, home, followed=True) as (shell, shadow):
+        assert shadow
+        yield shell, shadow
+
+
+@contextmanager
+def prepared_shell(
+    version: TaskVersion, workspace: Workspace, around: Surroundings, *, timeout_s: float
+) -> Iterator[TaskShell]:
+    """For a workspace whose changes nobody will ask for, which spares a look at every file."""
+    with _prepared(version, workspace, around, timeout_s, None, None, followed=False) as (shell, _):
+        yield shell
+
+
+@contextmanager
+def _prepared(
+    version: TaskVersion,
+    workspace: Workspace,
+    around: Surroundings,
+    timeout_s: float,
+    program: Program | None,
+    home: Path | None,
+    *,
+    followed: bool,
+) -> Iterator[tuple[TaskShell, Shadow | None]]:
     template, needs = contents.start_template, needs_of(version, around.host)
     with ExitStack() as opened:
         try:
@@ -56,11 +81,11 @@ def prepared(
                 workspace.fill(kept / "workspace")
                 workspace.home.rmdir()
                 copy_tree(kept / "home", workspace.home)
-                shadow = workspace.follow(template(version), base=kept / "shadow")
+                shadow = workspace.follow(template(version), base=kept / "shadow") if followed else None
                 needs = replace(needs, state=record["state"])
             else:
                 _fill(workspace, version)
-                shadow = workspace.follow(template(version))
+                shadow = workspace.follow(template(version)) if followed else None
                 if version.spec.setup:
                     _set_up(version, workspace, shadow, needs, around, timeout_s)
             if not trees.holds_folder(workspace.root, version.spec.cwd):
@@ -88,7 +113,7 @@ def _fill(workspace: Workspace, version: TaskVersion) -> None:
 def _set_up(
     version: TaskVersion,
     workspace: Workspace,
-    shadow: Shadow,
+    shadow: Shadow | None,
     needs: Needs,
     around: Surroundings,
     timeout_s: float,
@@ -99,7 +124,8 @@ def _set_up(
         ran = TaskShell(version, box, around).set_up(version.spec.setup, timeout_s)
         if not ran[-1].ok:
             raise SetupFailed(ran[-1].complaint, ran[-1])
-        shadow.set_base()
+        if shadow:
+            shadow.set_base()
         return ran, box.save_state()
 
 

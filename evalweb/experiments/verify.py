@@ -14,7 +14,7 @@ from evalweb.catalog.models import TaskVersion
 from evalweb.experiments import harbor, junit, policy, skipped_tests, witnessing
 from evalweb.experiments.commands import Ran, Surroundings, TaskShell
 from evalweb.experiments.credentials import redactor_for
-from evalweb.experiments.preparation import SetupFailed, prepared
+from evalweb.experiments.preparation import SetupFailed, prepared_shell
 from evalweb.experiments.steering import Baseline
 from runners.diffs import read_diff
 from runners.events import Action, Notice
@@ -143,7 +143,7 @@ def _in_fresh_copy(
     workspace = keep_in or Workspace.create()
     paths = [path for file in read_diff(patch) for path in file.paths]
     try:
-        with prepared(version, workspace, around, timeout_s=version.spec.timeout_s) as (shell, _):
+        with prepared_shell(version, workspace, around, timeout_s=version.spec.timeout_s) as shell:
             baseline = Baseline(shell, paths)
             try:
                 workspace.apply(patch)

@@ -77,6 +77,11 @@ def _as_arguments(mounts: Iterable[Mount]) -> Iterator[str]:
         yield from (option, str(inside)) if option == "--tmpfs" else (option, str(source), str(inside))
 
 
+def _within(path: Path, folder: Path) -> bool:
+    """`is_relative_to` for absolute paths, and far quicker: each command asks it of every pair of mounts."""
+    return path.parts[: len(folder.parts)] == folder.parts
+
+
 def _start(program: str) -> list[str]:
     bare = [program, *_ISOLATION, *_system()[0]]
     # Nested user namespaces widen what the kernel exposes. bwrap can forbid them since 0.8.
@@ -179,15 +184,13 @@ class BubblewrapBox(Box):
         chosen = [Path("/", name) for name in _SYSTEM] + [inside for _, _, inside in _system()[1]]
         first = len(chosen)
         for path in sorted(allowed | asked, key=lambda path: len(path.parts)):
-            too_wide = path.resolve() in self._private or any(
-                ours.is_relative_to(path) for ours in (*_OURS, _TMP)
-            )
-            if too_wide or any(path.is_relative_to(ours) for ours in _OURS) or not os.access(path, os.F_OK):
+            too_wide = path.resolve() in self._private or any(_within(ours, path) for ours in (*_OURS, _TMP))
+            if too_wide or any(_within(path, ours) for ours in _OURS) or not os.access(path, os.F_OK):
                 continue
             # Inside another mount it shows already, unless a mask lies between the two.
-            above = [folder for folder in chosen if path.is_relative_to(folder)]
-            masked = (folder for folder in self._hidden | self._private if path.is_relative_to(folder))
-            if not above or any(folder.is_relative_to(above[-1]) for folder in masked):
+            above = [folder for folder in chosen if _within(path, folder)]
+            masked = (folder for folder in self._hidden | self._private if _within(path, folder))
+            if not above or any(_within(folder, above[-1]) for folder in masked):
                 chosen.append(path)
         return chosen[first:]
 
@@ -198,7 +201,7 @@ class BubblewrapBox(Box):
         for option, source, inside in shared:
             real = source.resolve()
             for folder in self._hidden if option == "--bind" else self._hidden | self._private:
-                if folder.is_relative_to(real) and toolchains.exists(folder):
+                if _within(folder, real) and toolchains.exists(folder):
                     yield "--tmpfs", folder, inside / folder.relative_to(real)
 
 

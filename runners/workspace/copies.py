@@ -1,6 +1,7 @@
 """A private copy of a start tree, with a HOME and a temporary folder of its own."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from runners.workspace import trees
 from runners.workspace.git import GitError, git
 from runners.workspace.shadow import Shadow, create_store
 from runners.workspace.templates import Template
-from runners.workspace.temporary import process_folder
+from runners.workspace.temporary import process_folder, remove_in_background
 
 _PREFIX = "evalweb-trial-"
+_LARGE_TREE_ENTRIES = 400
 
 
 def copy_tree(source: Path, destination: Path) -> None:
@@ -22,6 +24,24 @@ def copy_tree(source: Path, destination: Path) -> None:
     )
     if copy.returncode:
         raise OSError(copy.stderr.decode(errors="replace").strip().partition("\n")[0])
+
+
+def _is_large(tree: Path) -> bool:
+    entries = 0
+    for _, folders, files in () if tree.is_symlink() else os.walk(tree):
+        folders[:] = [folder for folder in folders if folder != ".git"]
+        if (entries := entries + len(folders) + len(files)) > _LARGE_TREE_ENTRIES:
+            return True
+    return False
+
+
+def _refuse_outer_sources(listed: bytes) -> None:
+    """git checks every path of a patch but the one that a file is copied from. Reversed, it lists those."""
+    for line in filter(None, listed.split(b"\0")):
+        try:
+            trees.inner_path(name := os.fsdecode(line.split(b"\t", 2)[-1]))
+        except trees.BadTree:
+            raise GitError(f"the patch reads {name!r}, which is outside the workspace") from None
 
 
 @dataclass(frozen=True)
@@ -78,15 +98,20 @@ class Workspace:
         if diff:
             store = self.folder / "applying"
             create_store(store)
-            git(
-                "--git-dir", store, "--work-tree=.", "apply", "--whitespace=nowarn", cwd=self.root, stdin=diff
-            )
-            trees.remove(store)
+            applying = ("--git-dir", store, "--work-tree=.", "apply", "--whitespace=nowarn")
+            try:
+                if b"\ncopy " in diff:
+                    _refuse_outer_sources(git(*applying, "-R", "--numstat", "-z", cwd=self.root, stdin=diff))
+                git(*applying, cwd=self.root, stdin=diff)
+            finally:
+                trees.remove(store)
 
     def discard(self) -> None:
         # The path may come from a stored row, so only a folder of our own naming is ever deleted.
         if self.folder.name.startswith(_PREFIX):
             try:
+                if _is_large(self.root):
+                    remove_in_background(self.root)
                 trees.remove(self.folder)
             except (OSError, RecursionError):
                 # What a container left as root, say. The system clears its temporary folder in time.

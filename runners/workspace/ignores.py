@@ -58,6 +58,8 @@ class Patterns:
         self._rules = _rules(lines)
 
     def match(self, path: str) -> bool:
+        if not self._rules:
+            return False
         folders = [path[:at] for at, character in enumerate(path) if character == "/"]
         for rule in self._rules:
             if any(map(rule.pattern.fullmatch, folders if rule.folders_only else [path, *folders])):

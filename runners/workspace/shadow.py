@@ -47,6 +47,8 @@ class Shadow:
     def leave_out(self, paths: Iterable[str]) -> None:
         """Keep these files and folders out of the patch, whatever becomes of them: they are the harness's."""
         self._left_out.update(paths)
+        if not self._left_out:
+            return
         inside = tuple(f"{path}/" for path in self._left_out)
         self._seen = {
             path: seen
@@ -57,6 +59,11 @@ class Shadow:
     @property
     def left_out(self) -> list[str]:
         return sorted(self._left_out)
+
+    @property
+    def seen(self) -> dict[str, Fingerprint]:
+        """The files that it follows, as they were at its last look."""
+        return dict(self._seen)
 
     @property
     def stores(self) -> list[Path]:

@@ -60,7 +60,7 @@ class Snapshots:
         self._shadow, self._redact = shadow, redact
         self._store = shadow.store.with_name(f"{shadow.store.name}-steps")
         self._base = self._tree = shadow.base
-        self._seen, _ = live_files.scan(shadow.workspace, shadow.skips)
+        self._seen = shadow.seen
         self._flaws: dict[str, str] = {}
 
     def start(self) -> Snapshot:
