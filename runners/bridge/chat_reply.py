@@ -53,7 +53,14 @@ class ChatReader:
         """The end was marked, which some backends do in place of giving a reason."""
 
     def read(self, chunk: Json) -> Iterator[Delta]:
-        if usage := _usage(as_object(chunk.get("usage"))):
+        match chunk:
+            case {"choices": [{"delta": {"content": str(text)} as delta} as choice]} if (
+                text and len(delta) == 1 and not (choice.get("finish_reason") or chunk.get("usage"))
+            ):  # Nearly every chunk of a reply.
+                self._said_something = True
+                yield Text(text)
+                return
+        if (counts := chunk.get("usage")) and (usage := _usage(as_object(counts))):
             yield usage
         for choice in as_objects(chunk.get("choices"))[:1]:
             self.finish_reason = as_string(choice.get("finish_reason")).lower() or self.finish_reason

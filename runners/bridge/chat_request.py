@@ -86,15 +86,16 @@ def _results_then_user(messages: list[Message], call_ids: list[str]) -> list[Mes
     for message in messages:
         if message.role == "tool":
             note = ["The images of this result follow in the next user message."] if message.pictures else []
-            results.append(replace(message, parts=[message.text, *note]))
+            results.append(Message("tool", [message.text, *note], call_id=message.call_id))
             if message.pictures:
                 parts += [f"Images from the result of {message.call_id}:", *message.pictures]
         elif message.role == "system":
             parts += [f"<system-reminder>\n{message.text}\n</system-reminder>", *message.pictures]
         else:
             parts += message.parts or [""]
-    place = {call_id: number for number, call_id in enumerate(call_ids)}
-    results.sort(key=lambda result: place.get(result.call_id, len(place)))
+    if len(results) > 1:
+        place = {call_id: number for number, call_id in enumerate(call_ids)}
+        results.sort(key=lambda result: place.get(result.call_id, len(place)))
     return [*results, Message("user", parts)] if parts else results
 
 

@@ -11,6 +11,7 @@ from aiohttp import web
 from runners.bridge.exchange import Json
 
 PING_AFTER_S = 10.0
+_MOST_UNSENT_BYTES = 64_000
 
 
 async def read_lines(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
@@ -41,7 +42,8 @@ def named_events(*events: Json) -> bytes:
 class EventStream:
     """A response that starts with its first event, so that an early failure can still be an HTTP status.
 
-    While it is open, what `ping` gives is sent whenever nothing else has been for a while.
+    While it is open, what `ping` gives is sent whenever nothing else has been for a while. Events that are
+    ready together leave in one write, as soon as their sender has to wait for more.
     """
 
     def __init__(
@@ -51,6 +53,8 @@ class EventStream:
         self._opening = opening
         self._ping = ping
         self._writing = asyncio.Lock()
+        self._unsent = bytearray()
+        self._soon: set[asyncio.Task[None]] = set()
         self._sent_at = time.monotonic()
         self.response = web.StreamResponse(
             headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
@@ -60,19 +64,35 @@ class EventStream:
         self._pinging = asyncio.create_task(self._keep_alive())
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, kind: object, *_: object) -> None:
         self._pinging.cancel()
+        try:
+            if kind is not asyncio.CancelledError:
+                await self._write()
+        finally:
+            for task in self._soon:
+                task.cancel()
 
     @property
     def started(self) -> bool:
         return self.response.prepared
 
     async def send(self, events: bytes) -> None:
-        if not events:
-            return
+        waiting = bool(self._unsent)
+        self._unsent += events
+        if not self.started or len(self._unsent) > _MOST_UNSENT_BYTES:
+            await self._write()
+        elif events and not waiting:
+            self._soon.add(task := asyncio.create_task(self._write()))
+            task.add_done_callback(self._soon.discard)
+
+    async def _write(self) -> None:
         # An agent that hung up is no error: the server is about to cancel the handler.
         with suppress(ConnectionError):
             async with self._writing:
+                if not (events := bytes(self._unsent)):
+                    return
+                self._unsent.clear()
                 self._sent_at = time.monotonic()
                 if not self.started:
                     await self.response.prepare(self._request)

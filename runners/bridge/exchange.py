@@ -58,7 +58,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "\n\n".join(part for part in self.parts if isinstance(part, str) and part)
+        return "\n\n".join([part for part in self.parts if isinstance(part, str) and part])
 
     @property
     def pictures(self) -> list[Picture]:

@@ -98,16 +98,16 @@ class _Relay:
         return self.as_it_came(data)
 
     async def stream(self, call: OpenCall, ask: Ask) -> web.StreamResponse:
-        stream = EventStream(ask.http)
-        stream.response.headers.update(self._headers)
-        try:
-            async for event in self._watched_events(call):
-                await stream.send(self._scrubbed(event, error=call.error is not None))
-        except BackendError as error:
-            if not stream.started:
-                raise
-            call.end(error)
-            await stream.send(self._front.error_events(error, None))
+        async with EventStream(ask.http) as stream:
+            stream.response.headers.update(self._headers)
+            try:
+                async for event in self._watched_events(call):
+                    await stream.send(self._scrubbed(event, error=call.error is not None))
+            except BackendError as error:
+                if not stream.started:
+                    raise
+                call.end(error)
+                await stream.send(self._front.error_events(error, None))
         return stream.response
 
     async def _watched_events(self, call: OpenCall) -> AsyncIterator[bytes]:

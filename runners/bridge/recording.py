@@ -17,6 +17,8 @@ from runners.events import Emit, ModelCall, Usage
 
 logger = logging.getLogger(__name__)
 
+_QUICK_ITEMS, _HEAD_START_S = 50, 0.003
+
 
 class OpenCall:
     """Ends with its block at the latest: as failed on a `BackendError`, as aborted on any other exception."""
@@ -92,6 +94,9 @@ class Recorder:
         self._thread.shutdown()
 
     def _write(self, call: OpenCall) -> None:
+        if sum(len(field) for field in call.body.values() if isinstance(field, list)) > _QUICK_ITEMS:
+            # The reply's end is still on its way, and would have to wait for the interpreter.
+            time.sleep(_HEAD_START_S)
         try:
             self._emit(self._event(call))
         except Exception:

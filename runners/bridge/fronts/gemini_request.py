@@ -82,11 +82,13 @@ def wants_thoughts(body: Json) -> bool:
 
 def fields_of(entry: Json) -> Json:
     """Gemini takes each field's name in snake_case too, and null for one that is absent."""
+    if "_" not in "".join(entry) and None not in entry.values():
+        return entry
     return {_camel_case(key): value for key, value in entry.items() if value is not None}
 
 
 def section(entry: Json, key: str) -> Json:
-    return fields_of(optional(entry, key, dict) or {})
+    return fields_of(found) if (found := optional(entry, key, dict)) else {}
 
 
 def _camel_case(name: str) -> str:
@@ -161,12 +163,15 @@ def _output(response: object) -> list[Part]:
 def _parts(content: Json, place: str) -> list[Json]:
     parts = content.get("parts") or []
     parts = [parts] if isinstance(parts, dict) else parts
-    if not (isinstance(parts, list) and all(isinstance(part, dict) for part in parts)):
+    read = [fields_of(part) for part in parts if isinstance(part, dict)] if isinstance(parts, list) else None
+    if read is None or len(read) < len(parts):
         raise InputError(f"{place}: parts is a list of objects")
-    return [fields_of(part) for part in parts]
+    return read
 
 
 def _part(part: Json, warn: Warn) -> Part:
+    if len(part) == 1 and isinstance(text := part.get("text"), str):
+        return text
     match section(part, "inlineData") or section(part, "fileData"):
         case {"mimeType": str(kind), "data": str(data)} if kind.startswith("image/"):
             # Google's SDKs send the URL-safe alphabet, which a data URL cannot hold.
