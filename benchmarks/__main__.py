@@ -32,8 +32,8 @@ def main() -> int:
     results = [result for row in options.rows or ROWS for result in _measure(row, quick=options.quick)]
     print(table(results, judged=not options.quick))
     print(
-        f"\n{installing.versions()}. {platform.system()}, {os.cpu_count()} cores, load {load:.1f} at the start, "
-        f"{'loopback only' if offline else 'NOT cut off from the network'}."
+        f"\n{installing.versions()}. {platform.system()}, {os.cpu_count()} cores, "
+        f"load {load:.1f} at the start, {'loopback only' if offline else 'NOT cut off from the network'}."
     )
     missed = not options.quick and any(result.holds is False for result in results)
     return int(missed or any(result.broke for result in results))

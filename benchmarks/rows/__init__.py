@@ -2,5 +2,12 @@
 
 ROWS = (
     "start_up",
+    "trials",
+    "large_repo",
+    "bridge",
+    "first_step",
+    "first_rows",
+    "live",
+    "pages",
     "install",
 )
