@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -91,6 +91,7 @@ class Database:
 
     def __init__(self, place: str | Path) -> None:
         self._place = place
+        self._server: Any = None
 
     def rows(self, query: str) -> list[Any]:
         if isinstance(self._place, Path):
@@ -98,8 +99,12 @@ class Database:
                 return connection.execute(query).fetchall()
         import psycopg
 
-        with psycopg.connect(self._place) as server:
-            return server.execute(query).fetchall()
+        # The connection is gone after a restart.
+        with suppress(psycopg.OperationalError):
+            if self._server:
+                return self._server.execute(query).fetchall()
+        self._server = psycopg.connect(self._place, autocommit=True)
+        return self._server.execute(query).fetchall()
 
     def value(self, query: str) -> Any:
         return next((row[0] for row in self.rows(query)), None)

@@ -110,7 +110,7 @@ def _attempt(claim: queue.Claim, trial: Trial, version: TaskVersion, deadline: f
         if following is not Next.RETRY:
             claim.finish()
         elif claim.lapsed:
-            claim.release()
+            _hand_back(claim, experiment, trial)
         else:
             return ending.failure
         return None
@@ -126,7 +126,7 @@ def _begin(claim: queue.Claim, trial: Trial, workspace: Workspace) -> Attempt | 
             claim.finish()
             return None
         if claim.lapsed:
-            claim.release()
+            _hand_back(claim, experiment, trial)
             return None
         _mark_running(experiment, trial)
         trial.attempt_count += 1
@@ -141,6 +141,12 @@ def _begin(claim: queue.Claim, trial: Trial, workspace: Workspace) -> Attempt | 
         )
 
     return transitions.change(claim, begin, trial)
+
+
+def _hand_back(claim: queue.Claim, experiment: Experiment, trial: Trial) -> None:
+    """It may wait long, and a cancel must find it among the queued."""
+    transitions.set_aside(experiment, trial)
+    claim.release()
 
 
 def _mark_running(experiment: Experiment, trial: Trial) -> None:
@@ -210,8 +216,7 @@ def _grade_again(claim: queue.Claim, trial: Trial, version: TaskVersion, attempt
     def end(experiment: Experiment) -> None:
         Verdict.objects.bulk_create(verdicts)
         if cut_off:
-            transitions.set_aside(experiment, trial)
-            claim.release()
+            _hand_back(claim, experiment, trial)
         else:
             transitions.conclude(experiment, trial, failure)
             claim.finish()
