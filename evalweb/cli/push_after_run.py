@@ -44,16 +44,16 @@ class TeamRun:
             said = [f"#### {escaped(str(experiment))} on the team's server"]
             try:
                 if interrupted:
-                    raise InputError("The run was interrupted.")
+                    raise KeyboardInterrupt
                 said += self._push(experiment, standing.baseline)
-            except Exception as error:
-                if not isinstance(error, InputError | OSError):
+            except (Exception, KeyboardInterrupt) as error:
+                interrupted = interrupted or isinstance(error, KeyboardInterrupt)
+                if not isinstance(error, InputError | OSError | KeyboardInterrupt):
                     log_fault(logger, "The push failed")
+                why = "It was interrupted." if interrupted else str(error)
                 again = f"evalweb push {experiment.pk} --server {self._url}"
-                say(
-                    f"{experiment.pk} was NOT pushed. {error}\nIt is kept here. Push it: {again}", style="red"
-                )
-                said.append(f"**Not pushed.** {escaped(str(error))} To push it: `{again}`")
+                say(f"{experiment.pk} was NOT pushed. {why}\nIt is kept here. Push it: {again}", style="red")
+                said.append(f"**Not pushed.** {escaped(why)} To push it: `{again}`")
                 said.append(escaped(team.in_words(standing.baseline)))
             if summary:
                 append_text(summary, said)

@@ -151,7 +151,7 @@ def spending_chart(experiment: Experiment, measure: Measure) -> Chart | None:
     column = "duration_s" if measure == "time" else "input_tokens"
     measured = experiment.trials.filter(outcome__in=_OUTCOMES, trace__isnull=False).exclude(**{column: None})
     fields = ("task_name", "number", "outcome", "trace_id", "duration_s", "input_tokens", "output_tokens")
-    trials = list(measured.order_by("-finished_at").values(*fields)[:MOST_TRIALS])
+    trials = list(measured.order_by("-finished_at", "-pk").values(*fields)[:MOST_TRIALS])
     if not trials:
         return None
     say: Any = formats.duration if measure == "time" else formats.tokens
