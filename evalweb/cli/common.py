@@ -48,7 +48,7 @@ def command(as_json: bool = False, *, opening: bool = True) -> Iterator[None]:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     try:
-        from django.db import DatabaseError
+        from django.db import DatabaseError, InterfaceError
 
         from evalweb.core.home import create_env_file
         from evalweb.core.startup import set_up_django, start
@@ -67,7 +67,7 @@ def command(as_json: bool = False, *, opening: bool = True) -> Iterator[None]:
         message, status = str(error), 3 if isinstance(error, InfrastructureError) else 2
     except BrokenPipeError:
         raise
-    except (OSError, DatabaseError) as error:
+    except (OSError, DatabaseError, InterfaceError) as error:
         message, status = f"{error}\nCheck the database, and the room and rights in the data folder.", 3
     say(message, style="red")
     if as_json:

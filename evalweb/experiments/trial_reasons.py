@@ -45,7 +45,7 @@ _REASONS = {
     Code.PARSE_ERROR: Reason("The agent printed nothing that could be read as an event"),
     Code.AGENT_ERROR: Reason("The agent reported that it had failed"),
     Code.NO_RESULT: Reason("The agent stopped without a final message"),
-    Code.WORKER_LOST: Reason("The process that ran this trial died, or the machine slept"),
+    Code.WORKER_LOST: Reason("The process that ran this trial died, slept, or lost its disk or database"),
     Code.WORKER_CRASHED: Reason("evalweb itself failed while it ran this trial"),
     Code.PATCH_NOT_APPLIED: Reason("The patch did not apply to a fresh copy, so no test ran"),
     Code.POLICY_PATH: Reason("The patch changes files that the task rules out"),

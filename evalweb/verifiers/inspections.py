@@ -130,11 +130,12 @@ def wait(inspections: Sequence[Inspection], on_poll: Callable[[], None] = lambda
     )
     polls = 0
     try:
-        while active.exists():
-            on_poll()
-            time.sleep(_POLL_S)
-            if (polls := polls + 1) % _POLLS_BETWEEN_SWEEPS == 0:
-                recover()
+        with outages.patience():
+            while outages.patiently(active.exists):
+                outages.if_possible(on_poll)
+                time.sleep(_POLL_S)
+                if (polls := polls + 1) % _POLLS_BETWEEN_SWEEPS == 0:
+                    outages.if_possible(recover)
     except BaseException:
         for inspection in inspections:
             cancel(inspection)

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 
 from django.db import connection
 
+from evalweb.core import outages
 from evalweb.core.formats import count
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.reports.exporters.destinations import SWITCH, Destination, merged, read_destinations
@@ -110,7 +111,8 @@ class _Lane:
         from evalweb.reports.exporters import encoding, spans, transport
 
         try:
-            trials = [spans.trial_spans(trial_id, redact) for trial_id in self._sending]
+            with outages.patience():
+                trials = outages.patiently(lambda: [spans.trial_spans(pk, redact) for pk in self._sending])
         finally:
             connection.close()
         for request in encoding.requests_for(self.destination.name, trials):
