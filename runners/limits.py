@@ -24,6 +24,7 @@ MESSAGES_PER_MINUTE = 60_000
 
 # One JSON value or line, which has to fit in memory. A JSONL file may have any number of lines.
 DOCUMENT_BYTES = 500 * 10**6
+PUSHED_ROW_BYTES = 100 * 10**6
 REPORT_BYTES = 50 * 10**6
 AGENT_FILES_BYTES = 50 * 10**6
 

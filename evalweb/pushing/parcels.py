@@ -14,7 +14,7 @@ import zstandard
 from runners import limits
 from runners.failures import InputError
 
-LONGEST_LINE_BYTES = 100 * 10**6
+LONGEST_LINE_BYTES = limits.PUSHED_ROW_BYTES
 _CHUNK = 1 << 18
 # A stream that is cut short unpacks without an error, so its end is spelled out.
 _END = b'"end"\n'
