@@ -183,7 +183,7 @@ def _refusal(where: str, response: dict[str, Any]) -> StoreUnusable:
         return StoreUnusable(f"{where} has no such bucket. Create it, or correct EVALWEB_BLOB_URL.")
     if status in (401, 403):
         return StoreUnusable(
-            f"{where} refused the key ({code}). Check the key and secret of EVALWEB_BLOB_URL, and that they may "
-            "list, read, write and delete in the bucket."
+            f"{where} refused the key ({code}). Check the key and secret of EVALWEB_BLOB_URL, and that "
+            "they may list, read, write and delete in the bucket."
         )
     return StoreUnusable(f"{where} refused a request ({code}). Check EVALWEB_BLOB_URL's endpoint and region.")

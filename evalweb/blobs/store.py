@@ -121,6 +121,11 @@ def location() -> str:
     return _place().label
 
 
+def shared_folders() -> list[Path]:
+    """The one that EVALWEB_BLOB_URL names, if it names one."""
+    return [place.root] if settings.EVALWEB_BLOB_URL and isinstance(place := _place(), Folder) else []
+
+
 def check(*, writing: bool = False) -> None:
     """Raises StoreUnusable, at once, if the store does not answer or refuses us."""
     _place().reach()

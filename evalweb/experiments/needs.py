@@ -14,12 +14,15 @@ from runners.exporter_keys import EXPORTER_KEYS
 from runners.judges.settings import JUDGE_PREFIXES
 from runners.sandboxes.base import BuildContext, Limits, Needs
 
+# They open every task's hidden tests.
+_STORE_KEYS = ("EVALWEB_DATABASE_URL", "EVALWEB_REDIS_URL", "EVALWEB_BLOB_URL", "EVALWEB_SECRET_KEY")
+
 
 def forwardable(host: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in host.items()
-        if not name.startswith(JUDGE_PREFIXES) and name not in EXPORTER_KEYS
+        if not name.startswith(JUDGE_PREFIXES) and name not in (*EXPORTER_KEYS, *_STORE_KEYS)
     }
 
 
@@ -31,7 +34,7 @@ def needs_of(version: TaskVersion, host: Mapping[str, str]) -> Needs:
         env={name: given[name] for name in spec.pass_env if name in given} | own,
         network=spec.network,
         mounts=tuple(Path(path).expanduser() for path in spec.mounts),
-        hidden=(settings.EVALWEB_HOME, *map(Path, version.task.origins)),
+        hidden=(settings.EVALWEB_HOME, *store.shared_folders(), *map(Path, version.task.origins)),
         secrets=tuple(forwarded_secrets(version, None, host).values()),
         image=spec.image,
         workdir=spec.workdir,
