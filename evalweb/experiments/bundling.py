@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from django.conf import settings as django_settings
+
 from evalweb.catalog import harnesses
 from evalweb.catalog.harness_files import Freezer
 from evalweb.catalog.models import Harness
@@ -48,7 +50,13 @@ def bundle(spec: SuiteSpec, folder: Path, options: RunOptions, host: Mapping[str
     base = _set_up(stored or Harness(), spec, folder, options, freezer)
     wants_files = spec.agent_files if options.agent_files is None else options.agent_files
     # Asked for outright, the project's files of today replace those of a stored harness.
-    root = project_root(folder) if wants_files or (wants_files is None and not stored) else None
+    from_project = wants_files or (wants_files is None and not stored)
+    root = project_root(folder) if from_project else None
+    if from_project and django_settings.EVALWEB_REDIS_URL and not folder.is_dir():
+        freezer.warnings.append(
+            "The suite's folder is not on this machine, so the run has none of its project's agent files. "
+            "To have them, choose a stored harness, or run an earlier experiment again."
+        )
     default_agent = stored.agent if stored else host.get("EVALWEB_AGENT", DEFAULT_AGENT)
     for name in options.agent or spec.agent or [default_agent]:
         agent = get_agent(name, base.agent_options)

@@ -95,6 +95,11 @@ def for_skill_suite(suite: Suite, options: RunOptions, bundles: Iterable[Bundled
     if not suite.spec.skill:
         yield from bundles
         return
+    if not Path(suite.folder).is_dir():
+        raise InputError(
+            f"The skill of {suite} is read from beside the suite's folder, which is not on this machine. "
+            "Launch it from a checkout, or run an earlier experiment again."
+        )
     skill = skill_of_suite(Path(suite.folder), suite.spec.skill)
     chosen = options.skills is not None or (suite.spec.skills is not None and not options.harness)
     for harness, route, warnings in bundles:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 _LOOK_S = 1.0
 _REPORT_S = min(5.0, queue.LEASE_S / 4)
 # So that a CLI which is installed, or a key which is put into `.env`, counts without a restart.
-_ASK_AGAIN_S = 15.0
+_ASK_UNMET_AGAIN_S, _ASK_ALL_AGAIN_S = 3.0, 15.0
 _FORGET_LOST_S = 24 * 3600
 
 _current = threading.local()
@@ -43,7 +43,7 @@ class Crew:
         self._served: dict[int, float] = {}
         self._lacks: dict[int, list[list[str]]] = {}
         self._described: dict[str, list[str]] = {}
-        self._started_at, self._asked_at = time.time(), 0.0
+        self._started_at, self._asked_at, self._described_at = time.time(), 0.0, 0.0
         self._woken, self._reporting = threading.Event(), threading.Lock()
         self.stopping = False
 
@@ -107,8 +107,11 @@ class Crew:
     def _ask(self, waiting: set[int]) -> None:
         """Finds out which of these NeedSets this machine meets, and tells the others."""
         kept = {needs: lacks for needs, lacks in self._lacks.items() if needs in waiting}
-        if stale := not self._described or time.monotonic() - self._asked_at > _ASK_AGAIN_S:
-            self._described, self._asked_at, kept = self._has(), time.monotonic(), {}
+        now = time.monotonic()
+        if stale := not self._described or now - self._described_at > _ASK_ALL_AGAIN_S:
+            self._described, self._described_at, kept = self._has(), now, {}
+        if now - self._asked_at > _ASK_UNMET_AGAIN_S:
+            self._asked_at, kept = now, {needs: lacks for needs, lacks in kept.items() if not lacks}
         reasons: dict[str, str] = {}
         for row in NeedSet.objects.filter(pk__in=waiting - kept.keys()):
             for need in row.needs:

@@ -89,7 +89,7 @@ def _slowed(batch: Batch) -> Iterator[Holdup]:
     if batch.paused_until and (left := pacing.pause_left_s(batch)):
         said.append(f"No trial starts for {formats.duration(left)}.")
     if batch.places < batch.limit:
-        said.append(f"Trials start only while fewer than {batch.places} run, in place of {batch.limit}.")
+        said.append(f"Trials now start {batch.places} at a time, in place of {batch.limit}.")
         said.append("Each that gets through adds a place back.")
     if said:
         yield Holdup(kind="rate_limit", title="Slowed by a rate limit (429).", text=" ".join(said))
