@@ -13,7 +13,7 @@ import yaml
 
 from runners.failures import InputError
 from runners.nesting import check_yaml
-from runners.textfiles import decode, paste_fix, shown
+from runners.textfiles import decode, paste_fix, shown, typed_path
 
 FILE, TRIGGERS_FILE = "SKILL.md", "triggers.toml"
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -53,7 +53,7 @@ class Skill:
 
 def read_skill(path: Path, *, any_folder: bool = False) -> Skill:
     """From its folder or its SKILL.md. Raises InputError if agents could not offer it."""
-    path = path.expanduser().absolute()
+    path = typed_path(path).absolute()
     folder = path.parent if path.is_file() and path.name.casefold() == FILE.casefold() else path
     # Not always resolved: a skill is often a link, and its siblings lie beside the link.
     folder = folder.resolve() if ".." in folder.parts else folder

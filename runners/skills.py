@@ -8,7 +8,7 @@ from pathlib import Path
 from runners.agents.base import Agent
 from runners.agents.turn import Places
 from runners.failures import InputError
-from runners.textfiles import shown
+from runners.textfiles import shown, typed_path
 from runners.workspace import trees
 
 
@@ -16,7 +16,7 @@ def find_skills(paths: Iterable[str | Path], *, relative_to: Path) -> list[Path]
     """Each path is a skill's folder, its SKILL.md, or a folder of skills."""
     found: dict[str, Path] = {}
     for given in paths:
-        path = (relative_to / Path(given).expanduser()).absolute()
+        path = (relative_to / typed_path(given)).absolute()
         folder = path.parent if path.name == "SKILL.md" else path
         files = (
             [folder / "SKILL.md"] if (folder / "SKILL.md").is_file() else sorted(folder.glob("*/SKILL.md"))

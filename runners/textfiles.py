@@ -2,10 +2,12 @@
 
 import codecs
 import json
+import os
 import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +23,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _WESTERN_LETTERS = re.compile(r"[À-ÿ]{4}")
+_LONGEST_PATH, _LONGEST_NAME = 2048, 255
 
 T = TypeVar("T")
 
@@ -28,6 +31,19 @@ T = TypeVar("T")
 def shown(path: Path) -> str:
     """The path as its user would type it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def typed_path(given: str | Path) -> Path:
+    """With `~` read as a shell does. Raises InputError for a path that the system would not even look up."""
+    with suppress(ValueError):
+        path = os.path.expanduser(given)  # noqa: PTH111 - Path's raises for an unknown user
+        saved = os.fsencode(path)
+        fits = len(saved) <= _LONGEST_PATH and all(len(part) <= _LONGEST_NAME for part in saved.split(b"/"))
+        if fits and b"\0" not in saved:
+            return Path(path)
+    raise InputError(
+        f"{str(given)[:80]!a} is too long for a path, or holds a character that none can. Check it."
+    )
 
 
 def read_text(path: Path) -> str:

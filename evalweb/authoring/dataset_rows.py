@@ -12,7 +12,7 @@ from typing import IO, Any
 from evalweb.core.formats import some_of
 from runners import config
 from runners.failures import InfrastructureError, InputError
-from runners.textfiles import likely_encodings, parse_json, shown
+from runners.textfiles import likely_encodings, parse_json, shown, typed_path
 
 Row = dict[str, Any]
 
@@ -24,7 +24,7 @@ _BATCH_ROWS, _HEAD_BYTES, _BLOCK_BYTES = 64, 4096, 1 << 20
 
 def read_rows(source: str, *, limit: int | None = None) -> Iterator[Row]:
     """`source` is a JSONL, JSON or Parquet file, or `OWNER/NAME[/FOLDER][:SPLIT]`. The split is `test`."""
-    path = Path(source).expanduser().absolute()
+    path = typed_path(source).absolute()
     on_hub = _HUB_NAME.fullmatch(source)
     if on_hub and not path.exists() and not source.lower().endswith((*_SUFFIXES, ".csv", ".gz")):
         rows = _from_hub(on_hub["name"], on_hub["folder"].strip("/"), on_hub["split"] or "test")

@@ -23,7 +23,7 @@ from evalweb.catalog.task_files import NOT_IN_BUILDS, START_ARCHIVE
 from evalweb.core.formats import some_of
 from evalweb.traces.privacy import is_kept_from
 from runners.failures import InputError
-from runners.textfiles import shown
+from runners.textfiles import shown, typed_path
 from runners.workspace import trees
 
 TRAJECTORY = "trajectory.json"
@@ -51,7 +51,7 @@ class Exported:
 
 def export_task(version: TaskVersion, folder: Path, kind: ExportFormat, *, force: bool = False) -> Exported:
     """`folder` becomes the task's own folder. For ATIF it only gains `trajectory.json`."""
-    folder = Path(os.path.realpath(folder.expanduser()))
+    folder = Path(os.path.realpath(typed_path(folder)))
     try:
         if kind is ExportFormat.atif:
             return _write_session(version, folder / TRAJECTORY, force)

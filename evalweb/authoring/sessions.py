@@ -29,13 +29,14 @@ from evalweb.core.storable import storable
 from evalweb.traces.models import Trace
 from evalweb.traces.privacy import visible_to
 from runners.failures import InputError
+from runners.textfiles import typed_path
 
 
 def repository_named(folder: str | None) -> Path | None:
     """For `--repo`: the checkout around a folder, and None for "all". Unnamed, it is this one, if any."""
     if folder == "all":
         return None
-    path = Path(folder or ".").expanduser().resolve()
+    path = typed_path(folder or ".").resolve()
     if not path.is_dir():
         raise InputError(f'"{folder}" is not a folder. Give a repository\'s folder, or "all".')
     root = repository_around(str(path))

@@ -24,7 +24,7 @@ from evalweb.core.storable import storable
 from runners.complaints import read_all, validated
 from runners.failures import InputError
 from runners.skill_file import TRIGGERS_FILE, Skill
-from runners.textfiles import parse_toml, place, read_text, shown
+from runners.textfiles import parse_toml, place, read_text, shown, typed_path
 from runners.workspace.git import ask
 
 LOOSE_TASKS = "imported"
@@ -46,7 +46,7 @@ def suite_folders(evals: Path) -> list[Path]:
 
 def read_folder(folder: Path) -> list[SuiteFiles]:
     """A task, a suite, a folder of either, or a repository with `evals/`."""
-    folder = folder.expanduser().resolve()
+    folder = typed_path(folder).resolve()
     if folder.name in ("task.json", "suite.toml", harbor.SETTINGS_FILE) and folder.is_file():
         folder = folder.parent
     if not folder.is_dir():
@@ -103,7 +103,7 @@ def _read_cases(folder: Path, suite: SuiteFiles, name: str) -> list[TaskFiles]:
     locate = partial(place, shown(folder / "suite.toml"), suite.text)
     if _task_folders(folder / "tasks"):
         raise InputError(f'{locate("cases")}: "cases": the suite also has tasks/. Make two suites of them.')
-    cases = case_tasks(read_cases(folder / Path(name.replace("\\", "/")).expanduser()), suite.spec, locate)
+    cases = case_tasks(read_cases(folder / typed_path(name.replace("\\", "/"))), suite.spec, locate)
     shared = _shared_by_rows(folder, cases[0].spec, suite)
     return [replace(shared, **case._asdict()) for case in cases]
 

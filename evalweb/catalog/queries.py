@@ -12,6 +12,7 @@ from evalweb.catalog.importing import import_folders, refresh, suites_of
 from evalweb.catalog.models import Suite, Tag, Task
 from evalweb.core.storable import storable
 from runners.failures import InputError
+from runners.textfiles import typed_path
 
 
 def filter_tasks(
@@ -77,7 +78,7 @@ def find_suites(reference: str) -> list[Suite]:
     stored = [suite for suite in every if reference in (suite.name, f"{suite.project}/{suite.name}")]
     # An imported run's suite has no tasks, and must not hide one of the same name that has.
     stored = [suite for suite in stored if suite.tasks.exists()] or stored
-    folder = Path(reference).expanduser()
+    folder = typed_path(reference)
     # A source folder that happens to share a stored suite's name is not that suite.
     if (folder / "suite.toml").exists() or (folder.exists() and not stored):
         return suites_of(import_folders([folder]))

@@ -12,7 +12,7 @@ from django.conf import settings
 from evalweb.blobs import store
 from evalweb.catalog.specs import Source
 from runners.failures import InputError
-from runners.textfiles import shown
+from runners.textfiles import shown, typed_path
 from runners.workspace import trees
 from runners.workspace.commits import pack_commit
 from runners.workspace.copies import Workspace
@@ -45,7 +45,7 @@ def store_source(source: Source, *, task_folder: Path, evals_folder: Path) -> tu
         if source.git and _URL.match(source.git):
             repository, commit = _fetched(source.git, source.commit)
         else:
-            repository, commit = _local(task_folder / Path(source.git or ".").expanduser(), source.commit)
+            repository, commit = _local(task_folder / typed_path(source.git or "."), source.commit)
         leave_out = {"evals"}
         if top := ask(evals_folder, "rev-parse", "--show-toplevel"):
             inside = evals_folder.resolve().relative_to(Path(top).resolve())

@@ -16,7 +16,7 @@ from runners.bridge.script import parse_script
 from runners.complaints import validated
 from runners.failures import InputError
 from runners.judges.rules import parse_rules
-from runners.textfiles import parse_json, place, read_text, shown
+from runners.textfiles import parse_json, place, read_text, shown, typed_path
 from runners.workspace.git import ask, checkout_around
 
 SCRIPT_FILE, REFERENCE_FILE = "script.toml", "reference.patch"
@@ -208,7 +208,7 @@ def _environment(folder: Path, spec: TaskSpec) -> str:
 
 def origins_of(folder: Path, spec: TaskSpec, suite: SuiteFiles) -> list[str]:
     source = spec.source.git.removeprefix("file://") if spec.source and spec.source.git else "."
-    places = [folder.resolve(), suite.folder or folder, (folder / Path(source).expanduser()).resolve()]
+    places = [folder.resolve(), suite.folder or folder, (folder / typed_path(source)).resolve()]
     repositories = [
         repository for place in places if place.is_dir() for repository in _repositories_around(place)
     ]

@@ -16,7 +16,7 @@ from runners.complaints import validated
 from runners.failures import InputError
 from runners.fields import NoBoolean, Spec, Text
 from runners.skill_file import Skill, read_skill
-from runners.textfiles import parse_toml, place, read_text, shown
+from runners.textfiles import parse_toml, place, read_text, shown, typed_path
 
 DEFAULT_TIMEOUT_S = 120.0
 
@@ -46,7 +46,7 @@ class Triggers(Spec):
 
 
 def skill_of_suite(folder: Path, path: str) -> Skill:
-    return read_skill(Path(os.path.normpath(folder / Path(path.replace("\\", "/")).expanduser())))
+    return read_skill(Path(os.path.normpath(folder / typed_path(path.replace("\\", "/")))))
 
 
 def read_triggers(file: Path, skill: Skill) -> Triggers:

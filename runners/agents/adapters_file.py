@@ -14,7 +14,7 @@ from runners.exporter_keys import EXPORTER_KEYS
 from runners.failures import InputError
 from runners.fields import AnyCase, Name, OneOrMany, Spec, Text, Variable
 from runners.nesting import check_yaml
-from runners.textfiles import paste_fix, read_text, shown
+from runners.textfiles import paste_fix, read_text, shown, typed_path
 
 _DEEPEST = 4
 _Lines = dict[tuple[str, ...], int]
@@ -31,7 +31,7 @@ def _program(text: str) -> str:
         raise ValueError("must be a name on PATH, or an absolute path")
     if "/" not in text and " " in text:
         raise ValueError("must name one program; put its arguments into a script or into `extra_args`")
-    return str(Path(text).expanduser()) if "/" in text else text
+    return str(typed_path(text)) if "/" in text else text
 
 
 def _inside(text: str) -> str:

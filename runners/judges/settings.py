@@ -14,7 +14,7 @@ from runners.failures import InputError
 from runners.fields import AnyCase, Name, NoBoolean, Spec, Text, Variable
 from runners.judges.rules import Rule
 from runners.routes import SCRIPTED_MODEL, check_base_url
-from runners.textfiles import parse_json, place, read_text, shown
+from runners.textfiles import parse_json, place, read_text, shown, typed_path
 
 DEFAULT_PROVIDER, MOCK = "anthropic", "mock"
 SDK_PROVIDERS = ("anthropic", "openai", "gateway")
@@ -74,7 +74,7 @@ def read_judge(given: str | None, host: Mapping[str, str], *, sandbox: str | Non
     if not text.startswith(("{", "[")) and text and not _is_provider(text):
         if not set(text) & set("./\\") and not Path(text[:200]).is_file():
             raise _unknown(text)
-        path = Path(text).expanduser().absolute()
+        path = typed_path(text).absolute()
         text, source = read_text(path).strip() or "null", shown(path)
     elif not text.startswith(("{", "[")):
         return choose_judge(host, provider=text, sandbox=sandbox)
@@ -120,7 +120,7 @@ def _completed(asked: JudgeSettings, host: Mapping[str, str], sandbox: str | Non
         update={
             "provider": provider,
             "model": SCRIPTED_MODEL if provider == MOCK else model,
-            "home": asked.home and str(Path(asked.home).expanduser().resolve()),
+            "home": asked.home and str(typed_path(asked.home).resolve()),
             "sandbox": asked.sandbox or ("local" if unisolated and is_program else None),
         }
     )

@@ -17,6 +17,7 @@ from evalweb.catalog.models import Harness
 from evalweb.catalog.specs import TaskSpec
 from evalweb.experiments.laying import Laying
 from runners.failures import InputError
+from runners.skills import find_skills
 from runners.workspace import trees
 from runners.workspace.copies import Workspace
 from runners.workspace.git import GitError
@@ -125,6 +126,12 @@ def test_a_tasks_paths_stay_inside(path):
     ):
         with pytest.raises(ValueError, match="inside the workspace"):
             TaskSpec(verifier="true", **settings)
+
+
+@pytest.mark.parametrize("path", ["~nobody-here/x", "x" * 300, "a/" * 3000, "a\0", "\ud800"], ids=range(5))
+def test_a_path_that_the_system_cannot_look_up_gets_a_clear_error(tmp_path, path):
+    with pytest.raises(InputError, match="holds no skill|too long for a path"):
+        find_skills([path], relative_to=tmp_path)
 
 
 def test_a_cwd_that_is_a_link_out_runs_nothing(run, tmp_path, outside):
