@@ -26,6 +26,7 @@ from runners.failures import InputError
 from runners.redaction import Redactor
 from runners.routes import SCRIPTED_MODEL, RouteChoice, RouteKind, choose_route
 from runners.skills import find_skills
+from runners.textfiles import typed_path
 
 
 class Bundled(NamedTuple):
@@ -145,7 +146,7 @@ def _set_up(base: Harness, spec: SuiteSpec, folder: Path, options: RunOptions, f
         switches = {key: value for orq in launches for key, value in orq if key in orq.model_fields_set}
         settings["orq"] = launches[0].model_copy(update=switches).model_dump(exclude_defaults=True)
     if given.home:
-        settings["home"] = str((folder_of("home") / Path(given.home).expanduser()).resolve())
+        settings["home"] = str((folder_of("home") / typed_path(given.home)).resolve())
     if given.skills is not None:
         skills = find_skills(given.skills, relative_to=folder_of("skills"))
         settings["skills"], files = [skill.name for skill in skills], freezer.skills(skills)
