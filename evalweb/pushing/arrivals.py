@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from evalweb.accounts.models import User
 from evalweb.accounts.people import NOBODY
+from evalweb.blobs import holding
 from evalweb.pushing.documents import Again, Conflict
 from evalweb.pushing.holdings import claim_blobs
 from evalweb.pushing.models import Arrival, Part
@@ -41,7 +42,8 @@ def take_traces(user: User, parcel: Reader) -> None:
     while not rows.ended:
         trace = _begin(user, rows.one(Trace), nobody)
         for batch in rows.batches(Event):
-            _append(user, trace, batch)
+            with holding.kept():
+                _append(user, trace, batch)
 
 
 def publish_traces(user: User, ids: Collection[str]) -> None:

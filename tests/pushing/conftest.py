@@ -39,8 +39,8 @@ class Team:
         self.tokens = json.loads(made.stdout)
         self.log = command.folder / "server.log"
         with self.log.open("w") as log:
-            self.process = command.start("serve", "--port", "0", stderr=log)
-        self.url = self.process.stdout.readline().removeprefix("Open ").partition("/?")[0]
+            process = command.start("serve", "--port", "0", stderr=log)
+        self.url = process.stdout.readline().removeprefix("Open ").partition("/?")[0]
         assert self.url, self.log.read_text()
         self.http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False)
 
@@ -71,11 +71,14 @@ def running_team(postgres_server, migrated_database, tmp_path_factory):
     command = Evalweb(tmp_path_factory.mktemp("server"), tmp_path_factory.mktemp("server-data") / "home")
     database_url = postgres_server.start().create_database(like=migrated_database)
     command.extra_env = {"EVALWEB_DATABASE_URL": database_url}
-    team = Team(command, database_url)
-    yield team
-    team.http.close()
-    team.process.terminate()
-    team.process.communicate(timeout=60)
+    try:
+        team = Team(command, database_url)
+        with team.http:
+            yield team
+    finally:
+        for process in command.started:
+            process.kill()
+            process.communicate()
 
 
 @pytest.fixture
