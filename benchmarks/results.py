@@ -1,5 +1,6 @@
 """The lines of the table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,11 @@ class Result:
 
 def seconds(value: float) -> str:
     return f"{value:.2f} s" if value >= 1 else f"{1000 * value:.{0 if value >= 0.02 else 1}f} ms"
+
+
+def p95(values: Sequence[float]) -> float:
+    """By the nearest rank."""
+    return sorted(values)[math.ceil(0.95 * len(values)) - 1]
 
 
 def race(work: str, times: Mapping[str, float | Usage], *, times_faster: float | None) -> Result:
