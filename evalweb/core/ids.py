@@ -47,7 +47,9 @@ def find(rows: QuerySet[M], reference: str) -> M:
     if reference == "latest":
         matches = list(newest_first[:1])
     elif reference.isascii() and reference.replace("_", "").isalnum():
-        matches = list(newest_first.filter(pk__startswith=reference.lower())[:10])
+        # A prefix is looked for in every row, and a whole id in the index.
+        lookup = "pk" if len(reference.partition("_")[2]) == _LENGTH else "pk__startswith"
+        matches = list(newest_first.filter(**{lookup: reference.lower()})[:10])
     else:
         matches = []
     if not matches and reference == "latest":

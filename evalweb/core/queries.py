@@ -26,6 +26,11 @@ def read_filters(kind: type[F], request: HttpRequest) -> F:
         raise InputError(f'"{first["loc"][0]}" in the address is not valid. {first["msg"]}.') from None
 
 
-def page_of(rows: QuerySet[Any] | Sequence[Any], request: HttpRequest, *, size: int) -> "Page[Any]":
-    """The page that `?page=` asks for, or the nearest one."""
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def page_of(
+    rows: QuerySet[Any] | Sequence[Any], request: HttpRequest, *, size: int, count: int | None = None
+) -> "Page[Any]":
+    """The page that `?page=` asks for, or the nearest one. `count` spares counting the rows again."""
+    paginator = Paginator(rows, size)
+    if count is not None:
+        paginator.count = count
+    return paginator.get_page(request.GET.get("page"))

@@ -9,9 +9,8 @@ GRADED = Q(outcome__in=[Outcome.PASS, Outcome.FAIL])
 FLAGGED = ~Q(findings=[])
 UNPRICED = Q(cost_usd=None) & (Q(input_tokens__gt=0) | Q(output_tokens__gt=0))
 # These need `with_results`.
-COMPLETED, UNFINISHED = GRADED & Q(completed=True), GRADED & Q(completed=False)
-TESTED = GRADED & Q(verifier__in=[Outcome.PASS, Outcome.FAIL])
-TESTS_PASSED, TESTS_FAILED = GRADED & Q(verifier=Outcome.PASS), GRADED & Q(verifier=Outcome.FAIL)
+UNFINISHED = GRADED & Q(completed=False)
+TESTS_FAILED = GRADED & Q(verifier=Outcome.FAIL)
 
 
 def with_results(trials: QuerySet[Trial]) -> QuerySet[Trial]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import BaseModel, Field
 
 from evalweb.catalog.specs import Weights
 from evalweb.core import formats
 from evalweb.experiments.models import Experiment, Intervention, Review, Trial
-from evalweb.experiments.trial_results import GRADED, with_results
+from evalweb.experiments.trial_results import FLAGGED, GRADED, with_results
+from evalweb.reports.remembering import Remembered
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ COLUMNS = (
         "violations",
         "Violations",
         "Trials with a finding: a path, a secret, a file that steers the tests, or a link",
-        lambda trial: None if trial["version"] is None else bool(trial["findings"]),
+        lambda trial: None if trial["version"] is None else trial["flagged"],
     ),
     Column(
         "human_correction",
@@ -81,6 +82,8 @@ COLUMNS = (
     Column("cost", "Cost", "A trial", lambda trial: trial["cost_usd"], amount=formats.dollars),
     Column("time", "Time", "A trial", lambda trial: trial["duration_s"], amount=formats.duration),
 )
+_BY_PEOPLE = ("review_findings", "human_correction")
+_UNTOUCHED = {"reviewed": False, "faulted": False, "corrected": False}
 
 
 class Figure(BaseModel):
@@ -97,10 +100,14 @@ class Score(BaseModel):
     unknown: list[str] = Field(description="Weighted columns that a side lacks. With any, there is no score")
 
 
+def _rulings() -> QuerySet[Intervention]:
+    return Intervention.objects.filter(kind__in=Intervention.RULINGS)
+
+
 def with_human_results(trials: QuerySet[Trial]) -> QuerySet[Trial]:
     """Adds `reviewed`, `faulted` and `corrected`."""
     reviews = Review.objects.standing().filter(trial=OuterRef("pk"))
-    rulings = Intervention.objects.filter(trial=OuterRef("pk"), kind__in=Intervention.RULINGS)
+    rulings = _rulings().filter(trial=OuterRef("pk"))
     annotated: QuerySet[Trial] = trials.annotate(
         reviewed=Exists(reviews),
         faulted=Exists(reviews.exclude(disposition=Review.Disposition.ACCEPT, reasons=[])),
@@ -110,17 +117,41 @@ def with_human_results(trials: QuerySet[Trial]) -> QuerySet[Trial]:
 
 
 def figures(experiment: Experiment, tasks: Collection[str]) -> dict[str, Figure]:
-    """Over the graded trials of these tasks, in one query."""
-    trials: QuerySet[Any] = with_human_results(with_results(experiment.trials.filter(GRADED)))
+    """Over the graded trials of these tasks, in a fixed number of queries."""
+    by_task = _remembered_values([experiment.pk])[experiment.pk]
     known: dict[str, list[float]] = defaultdict(list)
-    for trial in trials.values(
-        *("task_name", "version", "outcome", "completed", "verifier", "findings", "reviewed", "faulted"),
-        *("corrected", "calls", "input_tokens", "output_tokens", "cost_usd", "duration_s"),
-    ):
-        for column in COLUMNS if trial["task_name"] in tasks else ():
-            if (value := column.read(trial)) is not None:
-                known[column.key].append(value)
+    for of_task in (values for name, values in by_task.items() if name in tasks):
+        for key, values in of_task.items():
+            known[key] += values
+    # People have touched few trials, so those are looked up from what they left.
+    touched = Q(pk__in=Review.objects.values("trial")) | Q(pk__in=_rulings().values("trial"))
+    trials: QuerySet[Any] = with_human_results(experiment.trials.filter(GRADED, touched))
+    rows = [row for row in trials.values("task_name", *_UNTOUCHED) if row["task_name"] in tasks]
+    rows += [_UNTOUCHED] * (len(known["passed"]) - len(rows))
+    known |= _values([column for column in COLUMNS if column.key in _BY_PEOPLE], rows)
     return {column.key: _figure(column, known[column.key]) for column in COLUMNS}
+
+
+def _values(columns: list[Column], trials: list[dict[str, Any]]) -> dict[str, list[float]]:
+    return {
+        column.key: [value for value in map(column.read, trials) if value is not None] for column in columns
+    }
+
+
+def _values_by_task(experiment_id: str) -> dict[str, dict[str, list[float]]]:
+    """Of the columns that people have no part in."""
+    trials: QuerySet[Any] = with_results(Trial.objects.filter(GRADED, experiment=experiment_id))
+    by_task = defaultdict(list)
+    for trial in trials.annotate(flagged=FLAGGED).values(
+        *("task_name", "version", "outcome", "completed", "verifier", "flagged"),
+        *("calls", "input_tokens", "output_tokens", "cost_usd", "duration_s"),
+    ):
+        by_task[trial["task_name"]].append(trial)
+    columns = [column for column in COLUMNS if column.key not in _BY_PEOPLE]
+    return {name: _values(columns, of_task) for name, of_task in by_task.items()}
+
+
+_remembered_values = Remembered(lambda ids: {pk: _values_by_task(pk) for pk in ids})
 
 
 def _figure(column: Column, values: list[float]) -> Figure:

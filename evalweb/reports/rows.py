@@ -12,7 +12,7 @@ from evalweb.catalog.models import Task
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.reports.filters import all_experiments, concerns
 from evalweb.reports.gate import Gate, Result, gate
-from evalweb.reports.summary import Summary, TaskSummary, summarize_all
+from evalweb.reports.summary import Summary, TaskSummary, summarize_all, summarize_task
 
 MOST_SQUARES = 40
 _SQUARE_FIELDS = (
@@ -108,10 +108,7 @@ def experiments_with(task: Task) -> QuerySet[Experiment]:
 
 def history(task: Task, experiments: Iterable[Experiment]) -> list[tuple[Experiment, TaskSummary]]:
     return [
-        (summary.experiment, each)
-        for summary in summarize_all(experiments)
-        for each in summary.tasks
-        if each.task_id == task.pk
+        (summary.experiment, each) for summary in summarize_task(task, experiments) for each in summary.tasks
     ]
 
 
@@ -125,8 +122,9 @@ def latest_trials(task_ids: Sequence[str], *, most: int) -> dict[str, list[Trial
     """Each task's newest trials that have ended, oldest first."""
     newest_first = Window(RowNumber(), partition_by=F("task"), order_by="-pk")
     trials = Trial.objects.filter(task__in=task_ids, experiment__archived=False, experiment__rerun=None)
-    trials = trials.filter(outcome__in=["pass", "fail", "error"]).only(*_SQUARE_FIELDS)
+    ended = trials.filter(outcome__in=["pass", "fail", "error"])
+    newest = ended.annotate(age=newest_first).filter(age__lte=most).values("pk")
     by_task: dict[str, list[Trial]] = defaultdict(list)
-    for trial in trials.annotate(age=newest_first).filter(age__lte=most).order_by("pk"):
+    for trial in Trial.objects.filter(pk__in=newest).only(*_SQUARE_FIELDS).order_by("pk"):
         by_task[str(trial.task_id)].append(trial)
     return dict(by_task)

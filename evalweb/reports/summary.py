@@ -1,13 +1,17 @@
 """An experiment's figures. The terminal, the JSON, the Markdown and the page all read these."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 from django.db.models import Avg, Count, Max, Q, Sum
 
+from evalweb.catalog.models import Task
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.experiments.trial_results import UNPRICED
+from evalweb.reports.remembering import Remembered
 from evalweb.stats import rates
 from runners.events import Usage
 from runners.failures import Outcome
@@ -64,7 +68,7 @@ class Summary:
     tasks: list[TaskSummary]
 
     def total(self, figure: str) -> int:
-        return sum(getattr(task, figure) for task in self.tasks)
+        return sum(map(attrgetter(figure), self.tasks))
 
     @cached_property
     def rate(self) -> rates.SuiteRate:
@@ -74,7 +78,7 @@ class Summary:
     def pass_k(self) -> rates.SuitePassK:
         return rates.suite_pass_k([(task.passed, task.graded) for task in self.tasks], self.experiment.k)
 
-    @property
+    @cached_property
     def error_bounds(self) -> tuple[float, float] | None:
         """Where pass@1 would lie had the errored trials all failed, or all passed."""
         bounds = [
@@ -84,7 +88,7 @@ class Summary:
             return None
         return sum(low for low, _ in bounds) / len(bounds), sum(high for _, high in bounds) / len(bounds)
 
-    @property
+    @cached_property
     def flaky(self) -> list[TaskSummary]:
         return [task for task in self.tasks if task.flaky]
 
@@ -98,8 +102,8 @@ class Summary:
         reported = [task.usage for task in self.tasks if task.usage]
         if not reported:
             return None
-        cost = _sum_known(usage.cost_usd for usage in reported)
-        return sum(reported, Usage()).model_copy(update={"cost_usd": cost})
+        sums: dict[str, Any] = {name: _sum_known(map(attrgetter(name), reported)) for name in _ADDED_UP}
+        return Usage.model_construct(**sums, cost_estimated=any(usage.cost_estimated for usage in reported))
 
     @property
     def trial_time_s(self) -> float | None:
@@ -116,29 +120,49 @@ def summarize(experiment: Experiment) -> Summary:
 
 
 def summarize_all(experiments: Iterable[Experiment]) -> list[Summary]:
-    """One query, however many experiments and trials."""
-    summaries = {experiment.pk: Summary(experiment, []) for experiment in experiments}
-    rows = (
-        Trial.objects.filter(experiment__in=list(summaries))
-        .values("experiment_id", "task_name")
-        .annotate(
-            of_task=Max("task_id"),
-            work_class=Max("task__work_class"),
-            trials=Count("pk"),
-            **{outcome.value: Count("pk", filter=Q(outcome=outcome)) for outcome in Outcome},
-            **{f"sum_{name}": Sum(name) for name in _ADDED_UP},
-            estimated=Count("pk", filter=Q(cost_estimated=True)),
-            denied=Sum("denied_calls"),
-            unpriced=Count("pk", filter=UNPRICED),
-            total_s=Sum("duration_s"),
-            mean_s=Avg("duration_s"),
-        )
-        .order_by("task_name")
+    """A fixed number of queries, however many experiments and trials."""
+    by_id = {experiment.pk: experiment for experiment in experiments}
+    tasks = _every_task(by_id)
+    return [_summary(experiment, tasks[pk]) for pk, experiment in by_id.items()]
+
+
+def summarize_task(task: Task, experiments: Iterable[Experiment]) -> list[Summary]:
+    """Each holds that task alone."""
+    by_id = {experiment.pk: experiment for experiment in experiments}
+    tasks = _tasks(list(by_id), task=task)
+    return [_summary(experiment, tasks[pk]) for pk, experiment in by_id.items()]
+
+
+def _summary(experiment: Experiment, tasks: list[TaskSummary]) -> Summary:
+    held = experiment.quarantined
+    return Summary(
+        experiment,
+        [replace(task, quarantine=held[task.name]) if task.name in held else task for task in tasks],
     )
-    for row in map(dict, rows):
+
+
+def _tasks(experiment_ids: list[str], **only: Task) -> dict[str, list[TaskSummary]]:
+    trials = Trial.objects.filter(experiment__in=experiment_ids, **only)
+    figures: dict[str, Any] = {
+        "of_task": Max("task_id"),
+        "work_class": Max("task__work_class"),
+        "trials": Count("*"),
+        **{outcome.value: Count("outcome", filter=Q(outcome=outcome)) for outcome in Outcome},
+        **{f"sum_{name}": Sum(name) for name in _ADDED_UP},
+        "estimated": Count("outcome", filter=Q(cost_estimated=True)),
+        "denied": Sum("denied_calls"),
+        "unpriced": Count("outcome", filter=UNPRICED),
+        "total_s": Sum("duration_s"),
+        "mean_s": Avg("duration_s"),
+    }
+    # In the order of an index, so that nothing is sorted.
+    slot = ("experiment_id", "task_name")
+    rows = trials.values(*slot).annotate(**figures).order_by(*slot)
+    found: dict[str, list[TaskSummary]] = {pk: [] for pk in experiment_ids}
+    for row in rows:
         sums = {name: row[f"sum_{name}"] for name in _ADDED_UP}
         usage = None if sums["input_tokens"] is None else Usage(**sums, cost_estimated=row["estimated"] > 0)
-        summaries[row["experiment_id"]].tasks.append(
+        found[row["experiment_id"]].append(
             TaskSummary(
                 name=row["task_name"],
                 task_id=row["of_task"],
@@ -153,10 +177,12 @@ def summarize_all(experiments: Iterable[Experiment]) -> list[Summary]:
                 unpriced=row["unpriced"],
                 total_s=row["total_s"],
                 mean_s=row["mean_s"],
-                quarantine=summaries[row["experiment_id"]].experiment.quarantined.get(row["task_name"]),
             )
         )
-    return list(summaries.values())
+    return found
+
+
+_every_task = Remembered(_tasks)
 
 
 def _sum_known(values: Iterable[float | None]) -> float | None:

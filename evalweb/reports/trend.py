@@ -63,6 +63,7 @@ def trend(suite: Suite, filters: TrendFilter) -> Trend:
     results = filters.results(suite)
     # More than is shown, so that the first points shown know what came before them.
     experiments = list(results.order_by("-created_at", "-pk")[: 2 * MOST_POINTS])[::-1]
+    count = len(experiments) if len(experiments) < 2 * MOST_POINTS else results.count()
     conditions, points = conditions_of(experiments), []
     for summary in summarize_all(experiments[-MOST_POINTS:]):
         experiment = summary.experiment
@@ -85,7 +86,7 @@ def trend(suite: Suite, filters: TrendFilter) -> Trend:
     graded = [point.experiment for point in points if point.pass_at_1 is not None]
     last = next((each for each in experiments if graded and each.pk == graded[-1]), None)
     stale = _staleness(suite, last, conditions[last.pk]) if last else []
-    return Trend(points=points, results=results.count(), stale=stale)
+    return Trend(points=points, results=count, stale=stale)
 
 
 def _previous(experiment: Experiment, earlier: Sequence[Experiment]) -> Experiment | None:

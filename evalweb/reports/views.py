@@ -71,7 +71,7 @@ def experiment_page(request: HttpRequest, experiment_id: str) -> HttpResponse:
         "boundaries": conversations.boundary_rows(conversations.boundaries(experiment)),
         "conversations": conversations.conversation_figures(conversations.conversations(experiment)),
         "coverage": wording.coverage(classes),
-        "route": routes.order_by().values_list("route", flat=True).first(),
+        "route": routes.order_by("trial__task_name", "trial__number").values_list("route", flat=True).first(),
         "experiment": experiment,
         "row": row,
         "summary": row.summary,

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Max, Min, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 from django.urls import reverse
 from pydantic import BaseModel, Field
 
 from evalweb.core import ids
 from evalweb.core.storable import storable
 from evalweb.experiments.models import Experiment
+from evalweb.reports.remembering import Remembered
 from evalweb.skills.models import SkillRun
 from evalweb.skills.results import SkillRow, rows_of
 from evalweb.stats import triggers, verdicts
@@ -54,6 +55,27 @@ class SkillSummary(BaseModel):
 
     def get_absolute_url(self) -> str:
         return reverse("skill", args=[self.name])
+
+
+class _Prompt(NamedTuple):
+    """What the lists need of a `SkillRow`."""
+
+    task: str
+    loads: triggers.Loads
+    tally: verdicts.Tally
+
+
+@Remembered
+def _prompts(experiment_ids: list[str]) -> dict[str, list[_Prompt]]:
+    """An experiment's skill is noted at its launch, and never changes."""
+    runs = SkillRun.objects.filter(Q(pk__in=experiment_ids) | Q(baseline__in=experiment_ids))
+    skills = {
+        pk: run.skill for run in runs for pk in (run.baseline_id, run.pk) if pk and pk in experiment_ids
+    }
+    return {
+        pk: [_Prompt(row.task, row.loads, _tally(row)) for row in rows]
+        for pk, rows in rows_of(skills).items()
+    }
 
 
 def _every_run() -> QuerySet[SkillRun]:
@@ -112,14 +134,14 @@ def skill_summaries(groups: Iterable[Mapping[str, Any]]) -> list[SkillSummary]:
 
 def run_summaries(runs: Iterable[SkillRun]) -> list[SkillRunSummary]:
     runs = list(runs)
-    rows = rows_of({each.pk: run.skill for run in runs for each in run.experiments})
+    rows = _prompts(each.pk for run in runs for each in run.experiments)
     return [_summary(run, [rows[each.pk] for each in run.experiments]) for run in runs]
 
 
-def _summary(run: SkillRun, arms: list[list[SkillRow]]) -> SkillRunSummary:
+def _summary(run: SkillRun, arms: list[list[_Prompt]]) -> SkillRunSummary:
     experiment, of_prompts = run.experiment, run.kind == SkillRun.Kind.TRIGGER
     left_out = experiment.quarantined
-    tallies = [[_tally(row) for row in rows if row.task not in left_out] for rows in arms]
+    tallies = [[row.tally for row in rows if row.task not in left_out] for rows in arms]
     verdict = verdicts.judge(*tallies) if run.baseline else None
     unfinished = (each.status for each in run.experiments if each.status != Experiment.Status.FINISHED)
     return SkillRunSummary(
@@ -159,7 +181,7 @@ def all_versions(name: str) -> QuerySet[Any]:
 def versions_of(groups: Iterable[Mapping[str, Any]]) -> list[SkillVersion]:
     groups = list(groups)
     runs = _every_run().in_bulk([group["last"] for group in groups])
-    rows = rows_of({each["trigger_run"]: runs[each["last"]].skill for each in groups if each["trigger_run"]})
+    rows = _prompts(each["trigger_run"] for each in groups if each["trigger_run"])
     return [
         SkillVersion(
             digest=group["version"],

@@ -176,8 +176,9 @@ def rows_of(skills: dict[str, str], *, rubrics: bool = False) -> dict[str, list[
             others=[each for each in loaded if each != skill],
             rubric=grades.get(trial["trace"], []),
         )
-        row = SkillRow(task=name, prompt=prompt, should_load=should, runs=[])
-        rows[trial["experiment"]].setdefault(name, row).runs.append(run)
+        if name not in (of_experiment := rows[trial["experiment"]]):
+            of_experiment[name] = SkillRow(task=name, prompt=prompt, should_load=should, runs=[])
+        of_experiment[name].runs.append(run)
     return {
         experiment: sorted(map(_counted, rows[experiment].values()), key=lambda row: not row.should_load)
         for experiment in skills

@@ -1,10 +1,11 @@
 """Pass rates of tasks and suites, their intervals, and the labels that follow from them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import comb, sqrt
-from statistics import NormalDist, mean, variance
+from statistics import NormalDist
 
 Counts = tuple[int, int]  # passes, graded trials
 
@@ -31,6 +32,11 @@ def _share_of_draws(matching: int, graded: int, k: int) -> Fraction:
     return Fraction(comb(matching, k), comb(graded, k))
 
 
+def _mean(tasks: Counter[Counts], figure: Callable[[int, int], Fraction]) -> Fraction:
+    """Fractions are slow, and a thousand tasks have only a few different counts."""
+    return sum((figure(*counts) * times for counts, times in tasks.items()), Fraction()) / tasks.total()
+
+
 def pass_at_k(passed: int, graded: int, k: int) -> float | None:
     """The chance that at least one of k trials passes."""
     return suite_pass_k([(passed, graded)], k).pass_at_k
@@ -45,12 +51,12 @@ def suite_pass_k(tasks: Sequence[Counts], k: int) -> SuitePassK:
     """Means over the tasks that have at least k graded trials."""
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}")
-    used = [(passed, graded) for passed, graded in tasks if graded >= k]
+    used = Counter((passed, graded) for passed, graded in tasks if graded >= k)
     if not used:
         return SuitePassK(None, None, 0)
-    all_fail = mean(_share_of_draws(graded - passed, graded, k) for passed, graded in used)
-    all_pass = mean(_share_of_draws(passed, graded, k) for passed, graded in used)
-    return SuitePassK(float(1 - all_fail), float(all_pass), len(used))
+    all_fail = _mean(used, lambda passed, graded: _share_of_draws(graded - passed, graded, k))
+    all_pass = _mean(used, lambda passed, graded: _share_of_draws(passed, graded, k))
+    return SuitePassK(float(1 - all_fail), float(all_pass), used.total())
 
 
 def wilson(passed: float, graded: float, confidence: float = 0.95) -> tuple[float, float] | None:
@@ -66,15 +72,15 @@ def wilson(passed: float, graded: float, confidence: float = 0.95) -> tuple[floa
 def suite_rate(tasks: Sequence[Counts]) -> SuiteRate:
     """pass@1 of a suite. Trials of one task resemble each other, so the error is clustered by task."""
     # Fractions, so that a mean of exactly 0.9 does not round to just under a threshold.
-    rates = [Fraction(passed, graded) for passed, graded in tasks if graded]
-    if not rates:
+    used = Counter((passed, graded) for passed, graded in tasks if graded)
+    if not (count := used.total()):
         return SuiteRate(None, None, None, None)
-    rate = mean(rates)
-    if len(rates) < 2:
+    rate = _mean(used, Fraction)
+    if count < 2:
         return SuiteRate(float(rate), None, None, None)
-    squared_error = variance(rates) / len(rates)
+    squared_error = _mean(used, lambda passed, graded: (Fraction(passed, graded) - rate) ** 2) / (count - 1)
     independent_trials = rate * (1 - rate) / squared_error if squared_error else 0
-    n_eff = min(max(independent_trials, len(rates)), sum(graded for _, graded in tasks))
+    n_eff = min(max(independent_trials, count), sum(graded for _, graded in tasks))
     interval = wilson(float(rate * n_eff), float(n_eff))
     return SuiteRate(float(rate), sqrt(squared_error), float(n_eff), interval)
 

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 DRAWS = 10_000
@@ -55,12 +56,22 @@ def f1_bounds(prompts: Sequence[Loads]) -> Interval:
 
 
 def f1_interval(prompts: Sequence[Loads], seed: int) -> Interval | None:
-    graded = [each for each in prompts if each.loaded or each.not_loaded]
-    return _middle(map(_f1_of_draw(graded), _draws(graded, seed)))
+    return _f1_interval(tuple(each for each in prompts if each.loaded or each.not_loaded), seed)
 
 
 def f1_difference_interval(pairs: Sequence[tuple[Loads, Loads]], seed: int) -> Interval | None:
     """Of B's F1 minus A's. Each pair is one prompt."""
+    return _f1_difference_interval(tuple(pairs), seed)
+
+
+# The draws take longer than all the rest of a page, and the seed makes them the same every time.
+@lru_cache(maxsize=256)
+def _f1_interval(graded: tuple[Loads, ...], seed: int) -> Interval | None:
+    return _middle(map(_f1_of_draw(graded), _draws(graded, seed)))
+
+
+@lru_cache(maxsize=256)
+def _f1_difference_interval(pairs: tuple[tuple[Loads, Loads], ...], seed: int) -> Interval | None:
     of_a, of_b = (_f1_of_draw([pair[side] for pair in pairs]) for side in (0, 1))
 
     def difference(draw: list[int]) -> float | None:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.lookups import Exact
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
@@ -14,7 +15,8 @@ def visible_to(user: Any, through: str = "") -> Q:
     """For a query on traces, or on rows that reach theirs `through` a field. An admin is no exception."""
     field = f"{through}__private_to" if through else "private_to"
     public = Q(**{f"{field}__isnull": True})
-    return public | Q(**{field: user.pk}) if user.pk else public
+    # The sum keeps SQLite from starting at the column's index, in which nearly every trace is public.
+    return public | Q(Exact(F(field) + 0, user.pk)) if user.pk else public
 
 
 def traces_for(user: Any) -> QuerySet[Trace]:

@@ -1,18 +1,23 @@
 """Full-text search across all traces, and find within one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, time
+from functools import reduce
+from itertools import chain
+from operator import or_
 from typing import Any
 
 from django.db import connection
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.fields.json import KT
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Upper
+from django.db.models.lookups import Exact
 from ninja import Field, Schema
 
+from evalweb.traces.expressions import LONGEST, Capitals
 from evalweb.traces.indexing import UNSPACED, folded, searchable_text
 from evalweb.traces.models import Event, Passage, Trace
 from evalweb.traces.privacy import traces_for, visible_to
@@ -22,6 +27,9 @@ _MOST_TERMS, _BEFORE, _AFTER = 16, 70, 200
 _WORD = re.compile(r"[^\W_]+")
 _LETTER = rf"[^\W_{UNSPACED}]"
 _TERM = re.compile(r'["“]([^"”]*)["”]|(\S+)')
+
+Span = tuple[int, int]
+"""The first and last of some ids."""
 
 KINDS_OF_STEP = {
     "edits": Q(mark=Event.Mark.EDIT),
@@ -64,25 +72,49 @@ def all_traces(user: Any) -> QuerySet[Trace]:
 
 
 def traces(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
-    rows = _apart_from_tool(filters, user).filter(purged_at=None)
-    return rows.filter(Exists(_calls_of(filters.tool).filter(trace=OuterRef("pk")))) if filters.tool else rows
+    rows = apart_from_tool(filters, user).filter(purged_at=None)
+    if not filters.tool:
+        return rows
+    # Each of the two has an index. Asked once at first, it spares a look at every trace for an unknown tool.
+    used = [calls for calls in _calls_of(filters.tool) if calls.exists()]
+    either = [Q(Exists(calls.filter(trace=OuterRef("pk")))) for calls in used]
+    return rows.filter(reduce(or_, either)) if used else rows.none()
 
 
 def matches(search: Search, user: Any) -> QuerySet[Event, Any]:
     """A row for each step that matches, newest trace first. `hits` turns some of them into results."""
-    terms = _terms(search.q)
-    rows = (
-        Event.objects.filter(pk__in=_passages_with(terms).values("event")) if terms else Event.objects.none()
-    )
-    rows = rows.filter(visible_to(user, "trace"))
+    rows = _events_with(search).filter(visible_to(user, "trace"))
     if search.agent or search.outcome or search.since or search.until:
-        rows = rows.filter(trace__in=_apart_from_tool(search, user).values("pk"))
-    if search.tool:
-        rows = rows.filter(
-            Exists(_calls_of(search.tool).filter(trace=OuterRef("trace"), step=OuterRef("step")))
-        )
+        rows = rows.filter(Exists(apart_from_tool(search, user).filter(pk=OuterRef("trace"))))
     steps = rows.values("trace", "step").annotate(first=Min("pk"))
     return steps.order_by("-trace__created_at", "-trace", "step")
+
+
+def steps_within(search: Search, spans: Sequence[Span]) -> QuerySet[Event, Any]:
+    """As `matches`, in these spans of passages. It is in no order, and of any trace, private ones too."""
+    return _events_with(search, spans).values("trace", "step").annotate(first=Min("pk"))
+
+
+def passages_exceed(query: str, count: int) -> bool:
+    if not (terms := _terms(query)):
+        return False
+    sql, parameters = _passages_with(terms)
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql} LIMIT 1 OFFSET %s", [*parameters, count])
+        return cursor.fetchone() is not None
+
+
+def _events_with(search: Search, spans: Sequence[Span | None] = (None,)) -> QuerySet[Event]:
+    if not (spans and (terms := _terms(search.q))):
+        return Event.objects.none()
+    selects, parameters = zip(*(_passages_with(terms, span) for span in spans), strict=True)
+    found = RawSQL(" UNION ALL ".join(selects), list(chain(*parameters)))
+    rows = Event.objects.filter(pk__in=Passage.objects.filter(pk__in=found).values("event"))
+    if not search.tool:
+        return rows
+    calls = Event.objects.filter(trace=OuterRef("trace"), step=OuterRef("step"), kind="tool_call")
+    named = calls.alias(name=KT("data__name"), action=KT("data__action"))
+    return rows.filter(Exists(named.filter(Q(name__iexact=search.tool) | Q(action__iexact=search.tool))))
 
 
 def hits(rows: Iterable[dict[str, Any]], query: str, user: Any) -> list[Hit]:
@@ -110,20 +142,21 @@ def _steps(rows: QuerySet[Event]) -> list[int]:
     return sorted({step for step in rows.values_list("step", flat=True) if step})
 
 
-def _apart_from_tool(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
+def apart_from_tool(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
     wanted = {
         "agent": filters.agent,
         "ended_at__isnull": filters.outcome == "running",
         "outcome": filters.outcome != "running" and filters.outcome,
-        "created_at__date__gte": filters.since,
-        "created_at__date__lte": filters.until,
+        "created_at__gte": filters.since and datetime.combine(filters.since, time.min, UTC),
+        "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
     }
     return all_traces(user).filter(**{name: value for name, value in wanted.items() if value})
 
 
-def _calls_of(tool: str) -> QuerySet[Event]:
-    calls = Event.objects.filter(kind="tool_call").alias(name=KT("data__name"), action=KT("data__action"))
-    return calls.filter(Q(name__iexact=tool) | Q(action__iexact=tool))
+def _calls_of(tool: str) -> list[QuerySet[Event]]:
+    """Those by its name, and those by its action."""
+    calls, wanted = Event.objects.filter(kind="tool_call"), Upper(Value(tool[:LONGEST]))
+    return [calls.filter(Exact(Capitals(key), wanted)) for key in ("action", "name")]
 
 
 def _terms(query: str) -> list[list[str]]:
@@ -132,15 +165,16 @@ def _terms(query: str) -> list[list[str]]:
     return [words for words in phrases if words][:_MOST_TERMS]
 
 
-def _passages_with(terms: list[list[str]]) -> QuerySet[Passage]:
+def _passages_with(terms: list[list[str]], span: Span | None = None) -> tuple[str, list[Any]]:
+    """A query for their ids."""
     phrases = [" ".join(words) for words in terms]
     if connection.vendor == "sqlite":
-        sql = "SELECT rowid FROM traces_words WHERE traces_words MATCH %s"
+        key, sql = "rowid", "SELECT rowid FROM traces_words WHERE traces_words MATCH %s"
         phrases = [" ".join(f'"{phrase}"' for phrase in phrases)]
     else:
         wanted = " && ".join(["phraseto_tsquery('simple', %s)"] * len(phrases))
-        sql = f"SELECT id FROM traces_passage WHERE words @@ ({wanted})"
-    return Passage.objects.filter(pk__in=RawSQL(sql, phrases))
+        key, sql = "id", f"SELECT id FROM traces_passage WHERE words @@ ({wanted})"
+    return (f"{sql} AND {key} BETWEEN %s AND %s", [*phrases, *span]) if span else (sql, phrases)
 
 
 def _whole(word: str) -> str:

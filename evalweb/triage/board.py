@@ -62,8 +62,12 @@ def _total(figures: Iterable[float | None]) -> float | None:
 
 
 def _rows(task_ids: Iterable[str], groups: dict[str, list[Group]]) -> list[Row]:
-    tasks = Task.objects.select_related("suite__project", "item__owner", "quarantine").in_bulk(task_ids)
-    return [Row(task, groups.get(pk, [])) for pk, task in tasks.items()]
+    # Suites and owners are few, so each is read once and not with every task.
+    tasks = Task.objects.select_related("item", "quarantine").prefetch_related(
+        "suite__project", "item__owner"
+    )
+    found = tasks.defer("origins", "own_files", "created_at").in_bulk(task_ids)
+    return [Row(task, groups.get(pk, [])) for pk, task in found.items()]
 
 
 def row_of(task: Task) -> Row:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.db import connection
 from django.db.models import Count, F, Max, Q, QuerySet, Sum, Window
 from django.db.models.functions import RowNumber
 
@@ -17,6 +17,7 @@ from runners.failures import Outcome
 GRADED = (Outcome.PASS, Outcome.FAIL)
 # One failure cannot tell broken from flaky.
 FEWEST_TO_BE_BROKEN = 2
+_MOST_CHANGED = 100
 _SQUARE_FIELDS = ("task_name", "number", "status", "outcome", "code", "trace", "version")
 
 
@@ -77,18 +78,49 @@ def _count(trials: QuerySet[Trial]) -> list[dict[str, Any]]:
     return [dict(row) for row in counted.order_by("-last_at", "harness_id")]
 
 
-@lru_cache(maxsize=1)
-def _count_all(revisions: tuple[tuple[str, int], ...]) -> list[dict[str, Any]]:
-    """It reads every trial, so it is kept until an experiment changes: most keys and comments change none."""
-    return _count(counted_trials())
+class _Standing(NamedTuple):
+    revision: int
+    active: bool
+
+
+class _AllCounts:
+    """Counting reads every trial. So the counts are kept, and only changed experiments' tasks are read."""
+
+    def __init__(self) -> None:
+        self._last: tuple[dict[str, _Standing], list[dict[str, Any]]] = ({}, [])
+
+    def __call__(self) -> list[dict[str, Any]]:
+        before, rows = ({}, []) if connection.in_atomic_block else self._last
+        # Read first, so that a change meanwhile is counted again.
+        listed = Experiment.objects.values_list("pk", "revision", "status")
+        now = {pk: _Standing(revision, status in Experiment.ACTIVE) for pk, revision, status in listed}
+        changed = [pk for pk in now if now[pk] != before.get(pk)]
+        if before.keys() - now or len(changed) > _MOST_CHANGED or not before:
+            rows = _count(counted_trials())
+        elif changed:
+            touched = Q(pk__in=[])
+            for pk in changed:
+                # A run cannot be archived while it goes on, so only its trials' own changes matter.
+                going_on = now[pk].active and pk in before and before[pk].active
+                touched |= Q(experiment=pk, revision__gt=before[pk].revision if going_on else -1)
+            tasks = Trial.objects.filter(touched).values_list("task", flat=True)
+            again = set(tasks)
+            kept = [row for row in rows if row["task_id"] not in again]
+            rows = kept + [
+                row for row in _count(counted_trials().filter(task__in=tasks)) if row["task_id"] in again
+            ]
+        # A transaction may yet be undone.
+        if not connection.in_atomic_block:
+            self._last = now, rows
+        return rows
+
+
+_count_all = _AllCounts()
 
 
 def groups_by_task(task_ids: Sequence[str] | None = None) -> dict[str, list[Group]]:
     """A task's groups come with the version that ran last first, and in it the flaky ones."""
-    if task_ids is None:
-        rows = _count_all(tuple(Experiment.objects.order_by("pk").values_list("pk", "revision")))
-    else:
-        rows = _count(counted_trials().filter(task__in=task_ids))
+    rows = _count_all() if task_ids is None else _count(counted_trials().filter(task__in=task_ids))
     by_task: dict[str, list[Group]] = defaultdict(list)
     for row in rows:
         by_task[row["task_id"]].append(Group(**row))
@@ -108,9 +140,11 @@ def add_squares(groups: Sequence[Group], *, most: int) -> None:
     """Each group's newest trials, with those under way, oldest first. One query."""
     wanted = {(group.version_id, group.harness_id): group for group in groups}
     shown = Q(outcome__in=GRADED) | Q(outcome="", experiment__status__in=Experiment.ACTIVE)
-    trials = counted_trials().filter(shown, version__in={group.version_id for group in groups})
+    which = Q(pk__in=[])
+    for version, harness in wanted:
+        which |= Q(version=version, experiment__harness=harness)
+    trials = counted_trials().filter(shown, which, version__in={version for version, _ in wanted})
     age = Window(RowNumber(), partition_by=[F("version"), F("experiment__harness")], order_by="-pk")
-    newest = trials.only(*_SQUARE_FIELDS).annotate(harness=F("experiment__harness"), age=age)
-    for trial in newest.filter(age__lte=most).order_by("pk"):
-        if group := wanted.get((trial.version_id or 0, trial.harness)):
-            group.squares.append(trial)
+    newest = Trial.objects.filter(pk__in=trials.annotate(age=age).filter(age__lte=most).values("pk"))
+    for trial in newest.only(*_SQUARE_FIELDS).annotate(harness=F("experiment__harness")).order_by("pk"):
+        wanted[trial.version_id or 0, trial.harness].squares.append(trial)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from itertools import combinations
 from statistics import fmean
+from typing import Any, NamedTuple
 
 from django.db.models import F
 from pydantic import BaseModel, Field
@@ -11,6 +12,7 @@ from evalweb.experiments.models import Judgement, Review
 from evalweb.stats.agreement import agreement, cross_table, kappa
 from evalweb.triage.review_queue import Scope
 from runners.failures import Outcome
+from runners.judges.settings import MOCK
 
 _VERDICTS = (Outcome.PASS.value, Outcome.FAIL.value)
 
@@ -53,22 +55,31 @@ class Agreement(BaseModel):
     judges: list[JudgePair]
 
 
+class _Said(NamedTuple):
+    """Of a review."""
+
+    disposition: str
+    scores: list[dict[str, Any]]
+
+
 def measure(filters: AgreementFilter) -> Agreement:
     """Pair by pair, so that no trial counts twice in a figure. Each rater's latest word counts."""
-    reviews = filters.reviews().defer("note")
-    by_reviewer: dict[str, dict[str, Review]] = defaultdict(dict)
-    for review in reviews.filter(blind=True) if filters.blind_only else reviews:
-        by_reviewer[review.by][review.trial_id] = review
+    reviews = filters.reviews()
+    by_reviewer: dict[str, dict[str, _Said]] = defaultdict(dict)
+    counted = reviews.filter(blind=True) if filters.blind_only else reviews
+    for by, trial, disposition, scores in counted.values_list("by", "trial", "disposition", "scores"):
+        by_reviewer[by][trial] = _Said(disposition, scores)
     by_judge: dict[tuple[str, bool], dict[str, str]] = defaultdict(dict)
+    # One of a trial that is out of scope meets no review below.
     judgements = Judgement.objects.filter(
-        attempt__trial__in=reviews.values("trial"),
+        attempt__trial__in=Review.objects.values("trial"),
         attempt__number=F("attempt__trial__attempt_count"),
         outcome__in=_VERDICTS,
     )
-    for each in judgements.select_related("attempt").only(
-        "outcome", "provider", "model", "attempt__trial_id"
+    for provider, model, trial, outcome in judgements.values_list(
+        "provider", "model", "attempt__trial", "outcome"
     ):
-        by_judge[f"{each.provider} {each.model}".strip(), each.scripted][each.attempt.trial_id] = each.outcome
+        by_judge[f"{provider} {model}".strip(), provider == MOCK][trial] = outcome
     pairs = (
         _reviewers(a, b, by_reviewer[a], by_reviewer[b]) for a, b in combinations(sorted(by_reviewer), 2)
     )
@@ -89,7 +100,7 @@ def _raters(a: str, b: str, table: list[list[int]]) -> Raters:
     return Raters(a=a, b=b, trials=trials, agreement=agreement(table), kappa=kappa(table), table=table)
 
 
-def _reviewers(a: str, b: str, of_a: dict[str, Review], of_b: dict[str, Review]) -> ReviewerPair:
+def _reviewers(a: str, b: str, of_a: dict[str, _Said], of_b: dict[str, _Said]) -> ReviewerPair:
     shared = [(review, of_b[trial]) for trial, review in of_a.items() if trial in of_b]
     gaps = defaultdict(list)
     for first, second in shared:
@@ -107,7 +118,7 @@ def _reviewers(a: str, b: str, of_a: dict[str, Review], of_b: dict[str, Review])
 
 
 def _judge(
-    reviewer: str, judge: str, scripted: bool, reviews: dict[str, Review], verdicts: dict[str, str]
+    reviewer: str, judge: str, scripted: bool, reviews: dict[str, _Said], verdicts: dict[str, str]
 ) -> JudgePair:
     said = (
         (review.disposition == Review.Disposition.ACCEPT, verdicts[trial] == Outcome.PASS)

@@ -1,6 +1,7 @@
 """The trials that people can review, and which of them are waiting for whom."""
 
 from enum import StrEnum
+from typing import Any
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Right
@@ -33,17 +34,27 @@ class Scope(BaseModel):
     experiment: str = Field("", description="An experiment's id")
 
     def trials(self) -> QuerySet[Trial]:
-        trials = Trial.objects.filter(GRADED, experiment__archived=False, experiment__rerun=None)
+        """To go through: experiment by experiment, in an index that holds their trials' outcomes."""
+        return self._of_task(Trial.objects.filter(GRADED, experiment__in=self._experiments()))
+
+    def among(self, trial_ids: QuerySet[Any]) -> QuerySet[Trial]:
+        """The few of them that are looked up by these ids."""
+        within = Exists(self._experiments().filter(pk=OuterRef("experiment")))
+        return self._of_task(Trial.objects.filter(GRADED, within, pk__in=trial_ids))
+
+    def _experiments(self) -> QuerySet[Experiment]:
+        experiments = Experiment.objects.filter(archived=False, rerun=None)
         if self.suite is not None:
-            trials = trials.filter(experiment__suite=self.suite)
-        if self.task:
-            trials = trials.filter(task=find(Task.objects.all(), self.task))
+            experiments = experiments.filter(suite=self.suite)
         if self.experiment:
-            trials = trials.filter(experiment=find(Experiment.objects.all(), self.experiment))
-        return trials
+            experiments = experiments.filter(pk=find(Experiment.objects.all(), self.experiment).pk)
+        return experiments
+
+    def _of_task(self, trials: QuerySet[Trial]) -> QuerySet[Trial]:
+        return trials.filter(task=find(Task.objects.all(), self.task)) if self.task else trials
 
     def reviews(self) -> ReviewQuerySet:
-        return Review.objects.filter(Exists(self.trials().filter(pk=OuterRef("trial"))))
+        return Review.objects.filter(trial__in=self.among(Review.objects.values("trial")))
 
 
 class QueueFilter(Scope):
@@ -57,28 +68,39 @@ class QueueFilter(Scope):
     def at(self, stage: Stage, reviewer: str) -> QuerySet[Trial]:
         # Reviews are few beside trials, so a stage is looked up from them.
         reviewed = Review.objects.values("trial")
-        mine = Q(pk__in=reviewed.filter(by=reviewer))
+        mine = reviewed.filter(by=reviewer)
+        if stage == Stage.WAITING:
+            return self.trials().exclude(pk__in=mine)
+        if stage == Stage.SECOND:
+            return self.among(reviewed).exclude(pk__in=mine)
+        if stage == Stage.DONE:
+            return self.among(mine)
         kinds = Review.objects.standing().values("trial").annotate(n=Count("disposition", distinct=True))
-        return {
-            Stage.WAITING: self.trials().filter(~mine),
-            Stage.SECOND: self.trials().filter(~mine, pk__in=reviewed),
-            Stage.DISPUTED: self.trials().filter(pk__in=kinds.filter(n__gt=1).order_by().values("trial")),
-            Stage.DONE: self.trials().filter(mine),
-        }[stage]
+        return self.among(kinds.filter(n__gt=1).order_by().values("trial"))
+
+    def counts(self, reviewer: str) -> dict[Stage, int]:
+        counts = {stage: self.at(stage, reviewer).count() for stage in Stage if stage != Stage.WAITING}
+        return counts | {Stage.WAITING: self.trials().count() - counts[Stage.DONE]}
+
+    def in_order(self, reviewer: str) -> QuerySet[Trial]:
+        # An id's end is random. By age, one agent's trials would stand together.
+        place = Right("pk", 4) if self.blind else F("pk")
+        trials: QuerySet[Trial] = self.at(self.stage, reviewer).alias(place=place)
+        return trials.order_by("-place", "-pk") if self.blind else trials.order_by("-pk")
 
     def queue(self, reviewer: str) -> QuerySet[Trial]:
-        """Each has a `reviewers` count."""
-        reviews = Review.objects.filter(trial=OuterRef("pk")).order_by().values("trial")
-        reviewers = Subquery(reviews.annotate(n=Count("by", distinct=True)).values("n"))
-        trials = self.at(self.stage, reviewer).select_related("experiment__suite", "experiment__harness")
-        # An id's end is random. By age, one agent's trials would stand together.
-        ordered: QuerySet[Trial] = trials.annotate(
-            reviewers=Coalesce(reviewers, 0), place=Right("pk", 4) if self.blind else F("pk")
-        ).order_by("-place", "-pk")
-        return ordered
+        return with_reviewers(self.in_order(reviewer))
 
     def after(self, trial: Trial, reviewer: str) -> Trial | None:
         """The next in the queue, whether or not `trial` is still in it. After the last comes the first."""
-        others = self.queue(reviewer).exclude(pk=trial.pk)
+        others = self.in_order(reviewer).exclude(pk=trial.pk).values_list("pk", flat=True)
         later = Q(place__lt=trial.pk[-4:] if self.blind else trial.pk)
-        return others.filter(later).first() or others.first()
+        return Trial.objects.filter(pk=others.filter(later).first() or others.first()).first()
+
+
+def with_reviewers(trials: QuerySet[Trial]) -> QuerySet[Trial]:
+    """Each has a `reviewers` count, and what else a row of the queue shows."""
+    reviews = Review.objects.filter(trial=OuterRef("pk")).order_by().values("trial")
+    reviewers = Subquery(reviews.annotate(n=Count("by", distinct=True)).values("n"))
+    shown: QuerySet[Trial] = trials.annotate(reviewers=Coalesce(reviewers, 0))
+    return shown.select_related("experiment__suite", "experiment__harness")

@@ -17,7 +17,7 @@ from evalweb.experiments.trial_patch import parse_patch
 from evalweb.traces import rendering
 from evalweb.triage import reviews
 from evalweb.triage.review_agreement import AgreementFilter, measure
-from evalweb.triage.review_queue import STAGES, QueueFilter, Stage
+from evalweb.triage.review_queue import STAGES, QueueFilter, Stage, with_reviewers
 from runners.failures import InputError
 
 _LONGEST_ANSWER = 16_000
@@ -26,15 +26,19 @@ _LONGEST_ANSWER = 16_000
 @require_safe
 def queue(request: HttpRequest) -> HttpResponse:
     filters, reviewer = read_filters(QueueFilter, request), person(request)
+    counts = filters.counts(reviewer)
+    # Sorted as bare ids, since a queue can hold every trial.
+    ids = filters.in_order(reviewer).values_list("pk", flat=True)
+    page = page_of(ids, request, size=50, count=counts[filters.stage])
+    trials = with_reviewers(Trial.objects.all()).in_bulk(list(page))
+    page.object_list = [trials[pk] for pk in page]
     context = {
         "filters": filters,
         "query": _query(filters),
-        "stages": [
-            (stage.value, label, filters.at(stage, reviewer).count()) for stage, label in STAGES.items()
-        ],
+        "stages": [(stage.value, label, counts[stage]) for stage, label in STAGES.items()],
         # Not of trials that are still to be scored: the reviewer may be about to ask for a blind review.
         "revealing": not filters.blind and filters.stage in (Stage.DISPUTED, Stage.DONE),
-        "page": page_of(filters.queue(reviewer), request, size=50),
+        "page": page,
         "suites": Suite.objects.order_by("name", "pk"),
     }
     return render(request, "triage/review_queue.html", context)

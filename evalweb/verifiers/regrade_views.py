@@ -15,14 +15,18 @@ from evalweb.verifiers.audit_views import shown_output
 from evalweb.verifiers.models import Inspection
 from runners.failures import InputError
 
+MOST_TASKS = 100
+
 
 @require_safe
 def new_regrade(request: HttpRequest, experiment_id: str) -> HttpResponse:
     experiment = find(Experiment.objects.select_related("suite", "harness"), experiment_id)
+    page = page_of(regrading.versions_run(experiment), request, size=50)
+    page.object_list = list(map(regrading.prospect_of, page))
     context = {
         "experiment": experiment,
         "refusal": regrading.why_not(experiment),
-        "page": page_of(regrading.prospects(experiment), request, size=50),
+        "page": page,
         "earlier": inspections.all_inspections().filter(kind=regrading.KIND, experiment=experiment)[:10],
     }
     return render(request, "verifiers/new_regrade.html", context)
@@ -51,5 +55,11 @@ def regrade_page(request: HttpRequest, regrade: Inspection) -> HttpResponse:
         page = page_of(narrowed.get(show, rows), request, size=50)
         opened = next((each for each in page if str(each.pk) == request.GET.get("output")), None)
         context |= {"result": result, "task": task, "show": show, "page": page, "opened": opened}
+        every_task = request.GET.get("tasks") == "all" or len(result.tasks) <= MOST_TASKS
+        context["tasks"] = result.tasks if every_task else sorted(result.tasks, key=_unmoved)[:MOST_TASKS]
         context["output"] = opened and shown_output(opened)
     return render(request, "verifiers/regrade.html", context)
+
+
+def _unmoved(task: regrading.RegradedTask) -> bool:
+    return task.before == task.after and not task.refused

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from django.db.models import QuerySet
 from pydantic import BaseModel, Field
 
 from evalweb.blobs import store
@@ -84,12 +85,17 @@ class RegradeResult(BaseModel):
     tasks: list[RegradedTask]
 
 
-def prospects(experiment: Experiment) -> list[Prospect]:
+def versions_run(experiment: Experiment) -> QuerySet[TaskVersion]:
     versions = TaskVersion.objects.filter(pk__in=experiment.trials.values("version"))
-    return [
-        Prospect(version.task, version, version.task.current or version)
-        for version in versions.select_related("task__current__task").order_by("task__name")
-    ]
+    return versions.select_related("task__current__task").order_by("task__name", "pk")
+
+
+def prospect_of(version: TaskVersion) -> Prospect:
+    return Prospect(version.task, version, version.task.current or version)
+
+
+def prospects(experiment: Experiment) -> list[Prospect]:
+    return list(map(prospect_of, versions_run(experiment)))
 
 
 def why_not(experiment: Experiment) -> str:

@@ -245,4 +245,4 @@ def test_queries_do_not_grow_with_the_data(client):
     few = [queries(path) for path in fill(1)]
 
     assert [queries(path) for path in fill(4)] == few
-    assert max(few) <= 14
+    assert max(few) <= 20
