@@ -39,6 +39,9 @@ def lack_of(need: Need) -> str:
         said = _CHECKS[need["kind"]](**need["given"])
     except (InputError, OSError) as error:
         said = str(error)
+    except Exception as error:
+        # One odd job must not keep the worker from all the others.
+        said = f"evalweb itself failed to check this: {error!r}"
     return storable(redactor_of_machine()(said or ""))
 
 

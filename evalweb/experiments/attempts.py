@@ -5,6 +5,7 @@ import logging
 import time
 import traceback
 from dataclasses import dataclass, field, replace
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from evalweb.blobs import store
 from evalweb.catalog import contents
 from evalweb.catalog.harness_files import unpack_skills
 from evalweb.catalog.models import TaskVersion
-from evalweb.core import outages
+from evalweb.core import outages, statements
 from evalweb.core.storable import storable
 from evalweb.experiments import answering
 from evalweb.experiments.boundaries import with_probe
@@ -38,7 +39,7 @@ from runners.agents.base import Agent
 from runners.agents.turn import Turn
 from runners.application import Application, Asking
 from runners.bridge.grant import new_token
-from runners.events import Event, Message, ModelCall, Notice
+from runners.events import Emit, Event, Message, ModelCall, Notice
 from runners.failures import Code, Failure, InputError, Retry
 from runners.prices import Price
 from runners.routes import Route, RouteKind
@@ -133,10 +134,10 @@ class AttemptRun:
             self._refused = False
             outages.if_possible(self._slow_the_others)
 
-    def _heard(self, event: Event) -> None:
+    def _heard(self, emit: Emit, event: Event) -> None:
         # An agent waits out a 429 by itself, for minutes, before its attempt ends in one.
         self._refused |= isinstance(event, ModelCall) and event.status == HTTPStatus.TOO_MANY_REQUESTS
-        self.writer.emit(event)
+        emit(event)
 
     def _slow_the_others(self) -> None:
         with self._claim.guarded() as batch:
@@ -264,9 +265,9 @@ class AttemptRun:
             until_skill=trigger.skill if (trigger := self._version.spec.trigger) else None,
         )
         self.writer.emit(Message(role="user", text=prompt))
-        runner = TurnRunner(agent, route, box, self._heard, self._checkpoint, scripting, self._token)
+        runner = TurnRunner(agent, route, box, self.writer.emit, self._checkpoint, scripting, self._token)
         with snapshotted(runner, self._attempt, shadow, self.writer, self.redact, self._claim) as runner:
-            limit_s = self._time_limit()
+            runner, limit_s = replace(runner, emit=partial(self._heard, runner.emit)), self._time_limit()
             converse(runner, turn, self._turn, self._attempt, self._around, self.redact, timeout_s=limit_s)
         if edited := ", ".join(laying.edited()):
             said = f"Changes to the harness's files are no part of the patch: {edited}."
@@ -301,4 +302,4 @@ class AttemptRun:
             stored == patch.diff and not patch.too_large and self._version.spec.verify_in == "fresh"
         ) and (self._version.spec.expected is None or attempt.answer == report.answer)
         attempt.replayable &= not self._version.spec.trigger
-        self._claim.write(lambda _: attempt.save())
+        self._claim.write(lambda _: statements.save(attempt))
