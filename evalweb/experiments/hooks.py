@@ -5,7 +5,7 @@ import logging
 from django.db import transaction
 from django.utils.module_loading import import_string
 
-from evalweb.core import outages
+from evalweb.core import outages, statements
 from evalweb.core.faults import log_fault
 from evalweb.experiments.models import Announcement, Experiment, Trial
 from evalweb.jobs import clock, queue
@@ -38,7 +38,7 @@ def register_trial_hook(function: str) -> None:
 
 
 def trial_finished(trial: Trial, experiment: Experiment) -> None:
-    owed = Announcement.objects.create(trial=trial, **_mine())
+    owed = statements.create(Announcement(trial=trial, **_mine()))
     transaction.on_commit(lambda: outages.if_possible(lambda: _announce(owed, experiment)))
 
 

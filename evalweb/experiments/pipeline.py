@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from evalweb.blobs import store
 from evalweb.catalog.models import TaskVersion
-from evalweb.core import outages
+from evalweb.core import outages, statements
 from evalweb.core.storable import storable
 from evalweb.core.version import __version__
 from evalweb.experiments import budget, transitions
@@ -38,10 +38,12 @@ FIRST_BACKOFF_S = 2.0
 LONGEST_BACKOFF_S = 60.0
 LONGEST_RETRY_AFTER_S = 600.0
 
+_WITH_TRIAL = ("experiment__harness", "experiment__rerun", "version__task")
+_TRIAL = statements.Select(lambda pk: Trial.objects.select_related(*_WITH_TRIAL).filter(pk=pk))
+
 
 def run_trial_job(claim: queue.Claim) -> None:
-    trials = Trial.objects.select_related("experiment__harness", "version__task")
-    trial = outages.patiently(lambda: trials.get(pk=claim.job.subject))
+    trial = outages.patiently(lambda: _TRIAL.get(claim.job.subject))
     assert trial.version, "only trials of a stored task are ever queued"
     last = outages.patiently(trial.attempts.last) if trial.attempt_count else None
     if last and last.answered and (last.replayable or last.code == Code.JUDGE_FAILED):
@@ -130,15 +132,16 @@ def _begin(claim: queue.Claim, trial: Trial, workspace: Workspace) -> Attempt | 
             return None
         _mark_running(experiment, trial)
         trial.attempt_count += 1
-        trial.trace = Trace.objects.create(agent=trial.experiment.harness.agent)
+        trial.trace = statements.create(Trace(agent=trial.experiment.harness.agent))
         transitions.save_trial(experiment, trial)
-        return Attempt.objects.create(
+        attempt = Attempt(
             trial=trial,
             number=trial.attempt_count,
             trace=trial.trace,
             folder=str(workspace.folder),
             evalweb_version=__version__,
         )
+        return statements.create(attempt)
 
     return transitions.change(claim, begin, trial)
 
@@ -172,8 +175,8 @@ def end_attempt(
     attempt.finished_at = attempt.finished_at or timezone.now()
     if not Path(attempt.folder).exists():
         attempt.folder = ""
-    attempt.save()
-    Verdict.objects.bulk_create(ending.verdicts)
+    statements.save(attempt)
+    statements.insert(ending.verdicts)
     writer.end(Ended(outcome=attempt.outcome, code=attempt.code or None, text=attempt.message))
 
     trial.add_usage(attempt.usage)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from evalweb.blobs import store
-from evalweb.experiments.models import Experiment, Rerun
+from evalweb.experiments.models import Experiment
 from evalweb.experiments.preparation import SetupFailed
 from runners.events import Emit, Notice
 from runners.workspace.copies import Workspace
@@ -15,14 +15,14 @@ _EARLIER_ROOT = re.compile(r"(?:/[\w.@+-]+){0,20}/evalweb-trial-\w+/workspace")
 
 
 def restored_prompt(experiment: Experiment, root: Path) -> str | None:
-    if not (rerun := Rerun.objects.filter(experiment=experiment).first()):
+    if not (rerun := getattr(experiment, "rerun", None)):
         return None
     return _EARLIER_ROOT.sub(lambda _: str(root), store.read(rerun.prompt).decode())
 
 
 def restore_files(experiment: Experiment, workspace: Workspace, emit: Emit) -> bool:
     """Says whether it is a rerun. The shadow's base stays, so the whole patch is graded."""
-    if rerun := Rerun.objects.filter(experiment=experiment).first():
+    if rerun := getattr(experiment, "rerun", None):
         try:
             workspace.apply(store.read(rerun.patch))
         except (GitError, OSError) as error:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.db.models import Model
 from django.utils import timezone
 
-from evalweb.core import formats, wake_ups
+from evalweb.core import formats, statements, wake_ups
 from evalweb.core.storable import storable
 from evalweb.experiments import hooks
 from evalweb.experiments.models import Experiment, Trial
@@ -21,6 +21,8 @@ CHECK_JOB, TRIAL_JOB, STEP_JOB = "experiment.check", "experiment.trial", "attemp
 
 Reason = Experiment.StopReason
 T = TypeVar("T")
+
+_OF_BATCH = statements.Select(lambda batch_id: Experiment.objects.filter(batch=batch_id))
 
 
 class Next(Enum):
@@ -50,13 +52,13 @@ def change(claim: queue.Claim, action: Callable[[Experiment], T], *changed: Mode
 
 @contextmanager
 def _revised(batch: Batch) -> Iterator[Experiment]:
-    experiment = Experiment.objects.get(batch=batch)
+    experiment = _OF_BATCH.get(batch.pk)
     experiment.batch = batch
     experiment.revision += 1
     yield experiment
-    if experiment.active and not (queue.running([batch.pk]).exists() or queue.waiting([batch.pk]).exists()):
+    if experiment.active and not queue.has_work(batch.pk):
         _end(experiment)
-    experiment.save()
+    statements.save(experiment)
     wake_ups.send_on_commit()
 
 
@@ -102,7 +104,7 @@ def stop(experiment: Experiment, reason: Reason, message: str, *, at_once: bool)
 
 def save_trial(experiment: Experiment, trial: Trial) -> None:
     trial.revision = experiment.revision
-    trial.save()
+    statements.save(trial)
 
 
 def set_aside(experiment: Experiment, trial: Trial) -> Next:

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import F, Model, Q, QuerySet
 
 from evalweb.core import outages
+from evalweb.core.statements import Select, Update, save
 from evalweb.jobs import clock
 from evalweb.jobs.models import Batch, Job
 from evalweb.jobs.processes import is_alive, this_process
@@ -19,6 +20,17 @@ from evalweb.jobs.processes import is_alive, this_process
 LEASE_S: float = settings.EVALWEB_LEASE_S
 
 T = TypeVar("T")
+
+
+def _claimed(pk: int, claims: int) -> QuerySet[Job]:
+    return Job.objects.filter(pk=pk, claims=claims, state=Job.State.RUNNING)
+
+
+_LOCK = Select(lambda pk: Batch.objects.select_for_update(no_key=True).filter(pk=pk))
+_CLAIMED, _CHANGE_CLAIMED = Select(_claimed), Update(_claimed)
+_RUNNING = Select(lambda batch_id: Job.objects.filter(batch=batch_id, state=Job.State.RUNNING))
+_NEXT = Select(lambda batch_id: _queued().filter(batch=batch_id)[:1])
+_NEXT_WITHOUT_NEEDS = Select(lambda batch_id: _queued().filter(batch=batch_id, needs=None)[:1])
 
 
 class Halted(Exception):
@@ -38,7 +50,7 @@ def locked(batch_id: int) -> Iterator[Batch]:
     # Locking the jobs alone would let several claimers count the same free place.
     with transaction.atomic():
         outages.limit_idling()
-        yield Batch.objects.select_for_update(no_key=True).get(pk=batch_id)
+        yield _LOCK.get(batch_id)
 
 
 @dataclass(eq=False)
@@ -54,7 +66,7 @@ class Claim:
     @property
     def row(self) -> QuerySet[Job]:
         """The job, for as long as it is this claim's."""
-        return Job.objects.filter(pk=self.job.pk, claims=self.job.claims, state=Job.State.RUNNING)
+        return _claimed(self.job.pk, self.job.claims)
 
     @property
     def lapsed(self) -> bool:
@@ -87,7 +99,7 @@ class Claim:
     def guarded(self) -> Iterator[Batch]:
         """A transaction that happens only if the job is still this claim's."""
         with locked(self.job.batch_id) as batch:
-            if not self.row.exists():
+            if not _CLAIMED.count(self.job.pk, self.job.claims):
                 raise Overtaken
             yield batch
 
@@ -101,10 +113,9 @@ class Claim:
 
         def once() -> T:
             with locked(self.job.batch_id) as batch:
-                done = Job.objects.filter(pk=self.job.pk, claims=self.job.claims, writes=number)
-                if results and done.exists():
+                if results and Job.objects.filter(pk=self.job.pk, claims=self.job.claims, writes=number):
                     return results[-1]
-                if not self.row.update(writes=number):
+                if not _CHANGE_CLAIMED(self.job.pk, self.job.claims, writes=number):
                     raise Overtaken
                 for row, saved in zip(changed, before, strict=True):
                     row.__dict__ = vars(copy.copy(saved))
@@ -114,7 +125,7 @@ class Claim:
         return outages.patiently(once)
 
     def finish(self) -> None:
-        self.row.update(state=Job.State.DONE)
+        _CHANGE_CLAIMED(self.job.pk, self.job.claims, state=Job.State.DONE)
 
     def release(self) -> None:
         self.row.update(state=Job.State.QUEUED)
@@ -145,12 +156,24 @@ def add(
 
 
 def waiting(batch_ids: Iterable[int]) -> QuerySet[Job]:
-    queued = Job.objects.filter(batch__in=batch_ids, batch__state=Batch.State.OPEN, state=Job.State.QUEUED)
-    return queued.order_by("rank", "pk")
+    return _queued().filter(batch__in=batch_ids)
+
+
+def _queued() -> QuerySet[Job]:
+    return Job.objects.filter(batch__state=Batch.State.OPEN, state=Job.State.QUEUED).order_by("rank", "pk")
 
 
 def running(batch_ids: Iterable[int]) -> QuerySet[Job]:
     return Job.objects.filter(batch__in=batch_ids, state=Job.State.RUNNING)
+
+
+def has_work(batch_id: int) -> bool:
+    return bool(_RUNNING.count(batch_id) or _NEXT.count(batch_id))
+
+
+def first_waiting(batch_ids: Iterable[int]) -> Job | None:
+    firsts = filter(None, map(_NEXT.first, batch_ids))
+    return min(firsts, key=lambda job: (job.rank, job.pk), default=None)
 
 
 def claim_next(batch_id: int, met: Collection[int] = ()) -> Claim | None:
@@ -160,13 +183,17 @@ def claim_next(batch_id: int, met: Collection[int] = ()) -> Claim | None:
     with locked(batch_id) as batch:
         if batch.owner not in ("", this_process()) or batch.paused_until > clock.now():
             return None
-        if running([batch_id]).count() >= batch.places:
+        if _RUNNING.count(batch_id) >= batch.places:
             return None
-        if not (job := waiting([batch_id]).filter(Q(needs=None) | Q(needs__in=met)).first()):
+        if met:
+            job = waiting([batch_id]).filter(Q(needs=None) | Q(needs__in=met)).first()
+        else:
+            job = _NEXT_WITHOUT_NEEDS.first(batch_id)
+        if not job:
             return None
         job.state, job.worker, job.lease_until = Job.State.RUNNING, this_process(), clock.now() + LEASE_S
         job.claims += 1
-        job.save()
+        save(job)
         return Claim(job)
 
 

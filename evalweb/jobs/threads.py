@@ -56,7 +56,7 @@ class Pool:
             busy = bool(self._claims) or queue.running(self._batch_ids).exists()
             untried, claim = set(self._batch_ids), None
             # A batch that is slowed must not hold up the others.
-            while not claim and (next_job := queue.waiting(untried).first()):
+            while not claim and (next_job := queue.first_waiting(untried)):
                 untried.remove(next_job.batch_id)
                 busy, claim = True, queue.claim_next(next_job.batch_id)
             if not claim:

@@ -11,10 +11,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from evalweb.blobs import store
-from evalweb.core import outages, wake_ups
+from evalweb.core import outages, statements, wake_ups
 from evalweb.core.storable import storable
 from evalweb.traces.indexing import passages
-from evalweb.traces.models import Event, Passage, Trace
+from evalweb.traces.models import Event, Trace
 from evalweb.traces.terminal import printed
 from runners import events
 from runners.actions_only import without_content
@@ -23,6 +23,8 @@ from runners.redaction import RedactedStream, Redactor
 FLUSH_EVERY_S = 0.05
 LARGEST_ROW_BYTES = 32_000
 _KEPT_OF_LONG_TEXT = 2000
+
+_ADVANCE = statements.Update(lambda pk, seq: Trace.objects.filter(pk=pk, last_seq=seq, ended_at=None))
 
 
 class TraceClosed(Exception):
@@ -116,9 +118,9 @@ class TraceWriter:
         outages.patiently(lambda: self._flush(also))
 
     def _flush(self, also: dict[str, Any]) -> None:
-        unended = Trace.objects.filter(pk=self._trace.pk, ended_at=None)
-        # An update, because that waits for a commit which is still under way.
         if self._in_doubt:
+            unended = Trace.objects.filter(pk=self._trace.pk, ended_at=None)
+            # An update, because that waits for a commit which is still under way.
             unended.update(ended_at=None)
             if unended.filter(last_seq=self._in_doubt).exists():
                 self._forget(self._in_doubt)
@@ -136,10 +138,10 @@ class TraceWriter:
         searchable = passages(rows)
         with transaction.atomic():
             outages.limit_idling()
-            if not unended.filter(last_seq=rows[0].seq - 1).update(**progress, **also):
+            if not _ADVANCE(self._trace.pk, rows[0].seq - 1, **progress, **also):
                 raise TraceClosed(self._trace.pk)
-            Event.objects.bulk_create(rows, batch_size=500)
-            Passage.objects.bulk_create(searchable, batch_size=500)
+            statements.insert(rows)
+            statements.insert(searchable)
             wake_ups.send_on_commit()
             self._in_doubt = rows[-1].seq
         if not self._ended:
