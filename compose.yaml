@@ -17,9 +17,6 @@ x-evalweb: &evalweb
   environment: *stores
   volumes: ["blobs:/blobs"]
   cap_drop: [ALL]
-  depends_on:
-    postgres: {condition: service_healthy}
-    redis: {condition: service_healthy}
 
 services:
   proxy:
@@ -39,6 +36,9 @@ services:
     command: [evalweb, serve, --host, 0.0.0.0, --port, "8000", --processes, "${WEB_PROCESSES:-2}"]
     env_file: [{path: deploy/web.env, required: false}]
     networks: [front, stores]
+    depends_on:
+      postgres: {condition: service_healthy}
+      redis: {condition: service_healthy}
     stop_grace_period: 45s
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
@@ -52,6 +52,9 @@ services:
     # The agents' and the judge's keys, which the web processes do not need.
     env_file: [{path: deploy/worker.env, required: false}]
     networks: [agents, stores]
+    depends_on:
+      # It is the one that migrates.
+      web: {condition: service_healthy}
     deploy:
       replicas: ${WORKERS:-2}
     # A worker that is told to stop lets its trials finish.
@@ -62,7 +65,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    # One for each running trial, four more for each worker, and a hundred for the web processes.
+    # One for each running trial, five more for each worker, and a hundred for the web processes.
     command: [postgres, -c, "max_connections=${MAX_CONNECTIONS:-200}"]
     environment:
       POSTGRES_USER: evalweb
