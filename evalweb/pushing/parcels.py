@@ -27,7 +27,8 @@ def damaged(why: str) -> InputError:
 class Writer(AbstractContextManager["Writer"]):
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(4 * _CHUNK)  # noqa: SIM115
-        self._packer = zstandard.ZstdCompressor(write_checksum=True).stream_writer(self._file, closefd=False)
+        compressor = zstandard.ZstdCompressor(write_checksum=True)
+        self._packer: Any = compressor.stream_writer(self._file, closefd=False)
         self._hashed = hashlib.sha256()
         self.size = 0
 
