@@ -16,6 +16,13 @@ TOOLS = (OURS, *PEERS)
 PEER_CODE = Path(__file__).with_name("peers")
 """Our modules that run inside a peer's environment, which has this folder on its PYTHONPATH."""
 
+_MB_PER_RSS_UNIT = (1 if sys.platform == "darwin" else 1024) / 1e6
+# A process's peak starts at its parent's size, so a small one has to stand between.
+_WEIGH = """import os, sys
+_, status, used = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as weight: weight.write(str(used.ru_maxrss))
+sys.exit(os.waitstatus_to_exitcode(status))"""
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -23,7 +30,7 @@ class Usage:
     cpu_s: float
     """With that of its children."""
     memory_mb: float
-    """The peak resident size of its largest process."""
+    """The peak resident size of its largest process, if the bench `weighs`."""
     stdout: str
 
 
@@ -32,6 +39,7 @@ class Bench:
     scratch: Path
     """This row's own folder, removed afterwards."""
     quick: bool
+    weighs: bool = False
 
     def size(self, full: int, *, quick: int) -> int:
         return quick if self.quick else full
@@ -71,6 +79,9 @@ class Bench:
 
     def run(self, command: Sequence[object], *, cwd: Path | None = None, **variables: object) -> Usage:
         """Times a whole command. One that fails is no measurement, so that raises."""
+        weight = self.scratch / "weight"
+        if self.weighs:
+            command = [sys.executable, "-IS", "-c", _WEIGH, weight, *command]
         with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
             started = time.perf_counter()
             process = subprocess.Popen(
@@ -88,7 +99,7 @@ class Bench:
             stderr.seek(0)
             if process.returncode:
                 raise RuntimeError(f"{process.args} exited {process.returncode}:\n{stderr.read()[-3000:]}")
-            memory_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+            memory_mb = int(weight.read_text()) * _MB_PER_RSS_UNIT if self.weighs else 0
             return Usage(wall_s, used.ru_utime + used.ru_stime, memory_mb, stdout.read())
 
     def fastest(self, contenders: Mapping[str, Callable[[], Usage]], *, rounds: int) -> dict[str, Usage]:

@@ -10,4 +10,5 @@ ROWS = (
     "live",
     "pages",
     "install",
+    "scaling",
 )
