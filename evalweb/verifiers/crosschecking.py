@@ -8,6 +8,7 @@ from django.db import transaction
 
 from evalweb.catalog.editing import reread
 from evalweb.catalog.models import Task
+from evalweb.core import outages
 from evalweb.core.people import local_user
 from evalweb.experiments import control, judging
 from evalweb.experiments.commands import Surroundings
@@ -147,7 +148,7 @@ def _solved(observation: Observation, checkpoint: Checkpoint) -> tuple[Attempt, 
             while experiment.active:
                 checkpoint()
                 time.sleep(_POLL_S)
-                experiment.refresh_from_db()
+                outages.if_possible(experiment.refresh_from_db)
     except queue.Halted:
         control.interrupt(experiment)
         raise
