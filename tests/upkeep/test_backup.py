@@ -93,6 +93,7 @@ def comparable(database):
         )
 
     rows = kept.rows_of(database)
+    del rows["accounts_teamkey"]  # Only PostgreSQL makes one.
     return {
         table: [{key: read(value) for key, value in row.items()} for row in rows[table]] for table in rows
     }
