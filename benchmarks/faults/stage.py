@@ -105,8 +105,7 @@ class Stage:
             self._watch(f"traces/{other}")
         self.gate.allow(self._share)
         still_to_come = self.draw.randint(0, self._share)
-        while self.gate.allowance > still_to_come:
-            before = self.gate.allowance
+        while (before := self.gate.allowance) > still_to_come:
             self.wait("another agent comes", lambda before=before: self.gate.allowance < before)
         time.sleep(self.draw.uniform(0, 0.3))
         self.say(name)

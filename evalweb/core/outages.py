@@ -62,7 +62,8 @@ def _database_is_away(error: BaseException) -> bool:
 
 def need_room(*, workspaces_only: bool = False) -> None:
     """Raises Outage if the disk of the workspaces, or of the data folder, is as good as full."""
-    for folder in [tempfile.gettempdir(), *([] if workspaces_only else [settings.EVALWEB_HOME])]:
+    folders = [tempfile.gettempdir(), str(settings.EVALWEB_HOME)]
+    for folder in folders[:1] if workspaces_only else folders:
         try:
             disk = os.statvfs(folder)
         except OSError:
