@@ -56,7 +56,8 @@ def experiment_list(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def experiment_page(request: HttpRequest, experiment_id: str) -> HttpResponse:
-    experiment = find(all_experiments().select_related("skill_run", "baseline_of_skill"), experiment_id)
+    with_marks = all_experiments().select_related("skill_run", "baseline_of_skill", "push__by")
+    experiment = find(with_marks, experiment_id)
     if experiment.pk != experiment_id:
         return _to_whole_id(request, experiment)
     [row] = rows.experiment_rows([experiment])

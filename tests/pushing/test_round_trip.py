@@ -146,7 +146,7 @@ def test_all_of_an_experiment_arrives_once_and_then_only_what_is_new(run, suite,
         pages=[
             f"/experiments/{experiment.pk}/",
             f"/traces/{trace}/",
-            f"/traces/{trace}/steps/?start=1",
+            f"/traces/{trace}/steps/",
             f"/traces/{trace}/steps/{last}/workspace/",
             f"/inspections/{audit.pk}/",
             f"/inspections/{crosscheck.pk}/",
