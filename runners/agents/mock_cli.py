@@ -5,19 +5,20 @@
 It is started once per trial, so it stands alone and imports little.
 """
 
-import http.client
 import json
 import os
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 Json = dict[str, Any]
 
 USAGE = "usage: mock_cli.py --model MODEL [--allow-shell] < prompt, with ANTHROPIC_BASE_URL set"
+BRIDGE_TOKEN_START = "evalweb-"
 MOST_TURNS = 100
 LONGEST_OUTPUT = 30_000
 COMMAND_TIMEOUT_MS = 120_000
@@ -77,15 +78,43 @@ def ask(model: str, messages: list[Json]) -> Json:
     headers = {"Content-Type": "application/json", "anthropic-version": "2023-06-01", **credential}
     try:
         url = urlsplit(os.environ["ANTHROPIC_BASE_URL"])
-        connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-        connection = connect(url.netloc)
-        connection.request("POST", url.path.rstrip("/") + "/v1/messages", json.dumps(body), headers)
-        response = connection.getresponse()
-        text = response.read().decode("utf-8", "replace")
-        connection.close()
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        bridged = url.scheme == "http" and (key or "").startswith(BRIDGE_TOKEN_START)
+        send = post_to_bridge if bridged else post
+        status, answer = send(url, url.path.rstrip("/") + "/v1/messages", json.dumps(body), headers)
+    except (OSError, ValueError) as error:
         raise ApiError(f"API Error: Connection failed ({error})", "server_error") from None
-    return read_answer(response.status, text)
+    return read_answer(status, answer.decode("utf-8", "replace"))
+
+
+def post(url: SplitResult, path: str, body: str, headers: dict[str, str]) -> tuple[int, bytes]:
+    import http.client
+
+    connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+    try:
+        connection = connect(url.netloc)
+        connection.request("POST", path, body, headers)
+        response = connection.getresponse()
+        answer = response.read()
+    except http.client.HTTPException as error:
+        raise OSError(str(error)) from None
+    connection.close()
+    return response.status, answer
+
+
+def post_to_bridge(url: SplitResult, path: str, body: str, headers: dict[str, str]) -> tuple[int, bytes]:
+    """Importing http.client would be a third of this program's time, and the bridge needs little of it."""
+    fields = {**headers, "Host": url.netloc, "Content-Length": len(body)}
+    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    with socket.create_connection((url.hostname, url.port or 80)) as connection:
+        connection.sendall(f"POST {path} HTTP/1.1\r\n{head}\r\n{body}".encode())
+        with connection.makefile("rb") as response:
+            status, length = response.readline()[9:12], None
+            while line := response.readline().strip():
+                name, _, value = line.partition(b":")
+                length = int(value) if name.lower() == b"content-length" else length
+            if length is None or len(answer := response.read(length)) < length:
+                raise OSError("the answer broke off")
+    return int(status), answer
 
 
 def describe_tool(name: str) -> Json:
