@@ -1,4 +1,5 @@
-// Draws each `data-chart` from the figure inside it. Plotly is large, so it loads only once there is one.
+// Draws each `data-chart` from the figure inside it. Plotly is large, so it waits until the page has loaded
+// and a chart is about to come into view. The others are then drawn too, so that the page prints whole.
 
 const PLOTLY_URL = new URL("../plotly/plotly.min.js", import.meta.url);
 const CONFIG = { displayModeBar: false, responsive: true };
@@ -39,8 +40,18 @@ async function draw(chart) {
   plot.on("plotly_unhover", () => plot.classList.remove("pointing"));
 }
 
-const drawAll = () => document.querySelectorAll("[data-chart]").forEach(draw);
+const charts = () => document.querySelectorAll("[data-chart]");
+const watcher = new IntersectionObserver(
+  (seen) => {
+    if (!seen.some((chart) => chart.isIntersecting)) return;
+    watcher.disconnect();
+    charts().forEach(draw);
+  },
+  { rootMargin: "200px" },
+);
+const drawAll = () => charts().forEach((chart) => (loading ? draw(chart) : watcher.observe(chart)));
 
 document.addEventListener("refreshed", drawAll);
 document.addEventListener("themechange", drawAll);
-drawAll();
+if (document.readyState === "complete") drawAll();
+else addEventListener("load", drawAll);

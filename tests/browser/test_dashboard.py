@@ -39,6 +39,7 @@ def test_launch_from_the_form_watch_the_grid_fill_cancel_and_resume(page):
     graded = page.locator("#grid .square:is(.pass, .fail)")
     expect(page.locator("#grid .square")).to_have_count(30)
     expect(graded.nth(1)).to_be_visible(timeout=90_000)
+    page.locator("#charts").scroll_into_view_if_needed()
     expect(page.locator("#chart-pass-k .point").first).to_be_visible()
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#standing")).to_have_text("cancelled")
@@ -93,6 +94,7 @@ def test_figures_and_chart_points_lead_to_their_trials(page):
     page.go_back()
     expect(page.locator("#grid tbody th")).to_have_text(["flips"])
 
+    page.locator("#charts").scroll_into_view_if_needed()
     page.locator("#chart-spending .point").first.click(force=True)
     expect(page).to_have_url(experiment.trials.get(outcome="error").trace.get_absolute_url())
 
@@ -137,7 +139,11 @@ def test_tasks_show_their_latest_trials_and_their_history_in_pages(page):
 
 def test_the_theme_follows_the_system_until_toggled_and_charts_follow_the_theme(page):
     page.emulate_media(color_scheme="dark")
-    page.goto(make_experiment({"a": "PF"}).get_absolute_url())
+    page.goto(
+        make_experiment({f"t{n}": "PF" for n in range(30)}).get_absolute_url(), wait_until="networkidle"
+    )
+    expect(page.locator("script[src*=plotly]")).to_have_count(0)
+    page.locator("#charts").scroll_into_view_if_needed()
     point = page.locator("#chart-classes .point")
     expect(point).to_have_css("fill", "rgb(138, 166, 255)")
 
@@ -174,6 +180,7 @@ def test_html_stays_text_and_no_page_overflows_a_phone(chromium, server):
         expect(page).to_have_url("/")
         for path, selector in last_to_load.items():
             page.goto(path)
+            page.evaluate("document.getElementById('charts')?.scrollIntoView()")
             expect(page.locator(selector).first).to_be_visible()
             expect(page.locator("main")).to_contain_text(HTML)
             expect(page.locator("main img, main a:text-is('x')")).to_have_count(0)
