@@ -50,7 +50,8 @@ work = app.task(_work, name="evalweb.work")
 
 def announce(batch_id: int) -> None:
     try:
-        work.apply_async([batch_id], queue=_EVERY_WORKER)
+        # Undeclared, the exchange would be taken for a direct one, and hints would pile up unread.
+        work.apply_async([batch_id], queue=_EVERY_WORKER, declare=[_EVERY_WORKER.exchange])
     except OperationalError as error:
         logger.warning("Redis did not answer (%s). The workers will find the job by themselves.", error)
 
@@ -71,4 +72,5 @@ def check_broker() -> None:
 def listen(crew: Crew) -> None:
     """On a thread of its own, so that trials go on, and the worker can stop, while Redis is away."""
     crews.append(crew)
-    threading.Thread(target=app.WorkController(concurrency=1).start, daemon=True).start()
+    listener = app.WorkController(concurrency=1, without_heartbeat=True, without_gossip=True)
+    threading.Thread(target=listener.start, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -77,3 +78,15 @@ def test_a_worker_exports_its_trials_by_its_own_variables(evalweb, claude, redis
         worker.terminate()
         assert f"sent to OTLP at {receiver.url}" in evalweb.finish(worker).stderr
     assert receiver.spans()[0].attributes["evalweb.verdict"] == "pass"
+
+
+def test_a_launch_wakes_the_workers_through_celery(evalweb, redis):
+    # They would find the work a second later anyway, so no run shows whether the hint arrives.
+    script = """
+import threading, types
+import evalweb.celery
+from evalweb.jobs import broker
+broker.listen(types.SimpleNamespace(wake=(woken := threading.Event()).set))
+assert any(broker.announce(1) or woken.wait(0.2) for _ in range(500))
+"""
+    subprocess.run([sys.executable, "-c", script], env=evalweb.env, check=True)
