@@ -13,6 +13,8 @@ from tests.upkeep import kept
 
 pytestmark = pytest.mark.slow
 DIGEST = re.compile("[0-9a-f]{64}")
+# A diagnosis tells pieces of work apart by it, and reads the patch through the attempt.
+LABEL = re.compile('"work": "[0-9a-f]{64}"')
 
 
 @pytest.mark.parametrize("release", kept.RELEASES)
@@ -48,7 +50,7 @@ def assert_references_cover(tables, home):
                 if value and model._meta.get_field(name).get_internal_type() == "JSONField":
                     values[name] = json.loads(value)
             named |= (found := references.blobs_of_values(model, values))
-            assert set(DIGEST.findall(str(row))) & blobs <= found, (model, row)
+            assert set(DIGEST.findall(LABEL.sub("", str(row)))) & blobs <= found, (model, row)
     assert len(named) > 20
     for digest in named:
         with (home / "blobs" / digest[:2] / f"{digest[2:]}.zst").open("rb") as blob:
