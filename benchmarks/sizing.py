@@ -1,7 +1,7 @@
 """What a trial and an event cost in team mode: python -m benchmarks.sizing [--trials N] [--pgbouncer]
 
 It starts PostgreSQL, Redis, a web process and a worker of its own. The agent is a shell script, so the
-figures are evalweb's alone. They are CPU times and sizes, which other load on the machine changes little.
+figures are evalweb's alone. Use a quiet machine: on a busy one, events are stored in cheaper batches.
 """
 
 import argparse

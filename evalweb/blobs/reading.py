@@ -37,5 +37,5 @@ class CheckedReader(io.RawIOBase):
         return self._plain.tell()
 
     def close(self) -> None:
-        self._plain.close()
+        self._plain.close()  # type: ignore[no-untyped-call]
         super().close()

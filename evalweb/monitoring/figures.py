@@ -29,13 +29,13 @@ class StoreFigures(Collector):
         yield _by("store", "evalweb_store_up", "1 if it answers this server.", stores.answering())
 
 
-def _trials() -> Counter[str]:
-    counts = Counter(dict.fromkeys(map(str, [Trial.Status.QUEUED, Trial.Status.RUNNING, *Outcome]), 0))
-    for status, outcome, count in (
-        Trial.objects.order_by().values_list("status", "outcome").annotate(Count("pk"))
-    ):
-        counts[outcome or status] += count
-    return counts
+def _trials() -> dict[str, int]:
+    # Two queries, since each can be answered from an index alone.
+    trials = Trial.objects.order_by()
+    by_outcome = Counter(dict(trials.values_list("outcome").annotate(count=Count("*"))))
+    running = trials.filter(status=Trial.Status.RUNNING).count()
+    unfinished = {"queued": max(by_outcome[""] - running, 0), "running": running}
+    return unfinished | {outcome.value: by_outcome[outcome] for outcome in Outcome}
 
 
 def _by(label: str, name: str, meaning: str, values: Mapping[str, float]) -> GaugeMetricFamily:
