@@ -31,7 +31,7 @@ class Supervisor:
                 [sys.executable, "-IS", _PROGRAM, str(self._file_bytes)],
                 cwd="/",
                 env={name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
