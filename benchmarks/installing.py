@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,7 +25,8 @@ def install_all() -> None:
             _create(tool)
             _install(tool, requirement)
             stamp.write_text(requirement)
-    stamp, wanted = venv(OURS) / "installed", (ROOT / "pyproject.toml").read_text()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    stamp, wanted = venv(OURS) / "installed", "\n".join(project["dependencies"])
     if not stamp.exists() or stamp.read_text() != wanted:
         _create(OURS)
     # From a wheel, as users get it, and anew each time: the checkout is what is measured.
