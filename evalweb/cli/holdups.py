@@ -25,7 +25,7 @@ class Teller:
     def update(self) -> None:
         if time.monotonic() < self._next_look:
             return
-        self._next_look, lasting = time.monotonic() + _LOOK_EVERY_S, set()
+        self._next_look, lasting = time.monotonic() + _LOOK_EVERY_S, set[str]()
         for batch, found in holdups(list(Batch.objects.filter(pk__in=self._labels).order_by("pk"))).items():
             for holdup in found:
                 label = self._labels[batch] if holdup.lacks or holdup.kind == "rate_limit" else ""

@@ -14,7 +14,8 @@ from runners.failures import InputError
 logger = logging.getLogger(__name__)
 
 # One queue that all share would hand the hint to a single worker, which may be unable to do the job.
-_EVERY_WORKER = Broadcast("evalweb.workers")
+_HINTS = "evalweb.workers"
+_EVERY_WORKER = Broadcast(_HINTS)  # type: ignore[no-untyped-call]
 
 # No Django fix-up, and the read and write URLs by name: the shell's DJANGO_SETTINGS_MODULE and
 # CELERY_BROKER_URL belong to the user's own application.
@@ -26,7 +27,7 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_transport_options={"socket_connect_timeout": 5},
     task_queues=[_EVERY_WORKER],
-    task_default_queue=_EVERY_WORKER.alias,
+    task_default_queue=_HINTS,
     task_ignore_result=True,
     task_publish_retry=False,
     worker_pool="solo",
