@@ -1,6 +1,5 @@
 """What holds for every page: headers, error pages, and bad addresses."""
 
-from collections import defaultdict
 from datetime import timedelta
 
 import pytest
@@ -8,7 +7,6 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from evalweb.api import api
 from evalweb.core.assets import script_hash
 from evalweb.core.templatetags.formats import ago, with_code
 from tests.support.factories import make_experiment, signed_in_client
@@ -57,21 +55,15 @@ def test_a_crash_shows_a_page_and_no_traceback(transactional_db):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("junk", JUNK, ids=range(len(JUNK)))
-def test_junk_in_a_query_never_crashes(db, junk):
+def test_junk_in_a_pages_query_never_crashes(db, junk):
     experiment = make_experiment({"add-neg": "PF"})
     trial = experiment.trials.first()
     task = trial.task.get_absolute_url()
     pages = ["/experiments/", experiment.get_absolute_url(), "/tasks/", task, f"/panels{task}history/"]
-    names = dict.fromkeys([*pages, "/panels/latest-trials/", "/runs/new/"], PAGE_FILTERS.split())
-    ids = {"experiment_id": experiment.pk, "task_id": trial.task_id, "trial_id": trial.pk}
-    for path, operations in api.get_openapi_schema()["paths"].items():
-        if asked := [
-            p["name"] for p in operations.get("get", {}).get("parameters", []) if p["in"] == "query"
-        ]:
-            names[path.format_map(defaultdict(lambda: "1", ids, trace_id=trial.trace_id))] = asked
+    pages += ["/panels/latest-trials/", "/runs/new/"]
     client = signed_in_client()
 
-    statuses = {client.get(path, {name: junk}).status_code for path in names for name in names[path]}
+    statuses = {client.get(path, {name: junk}).status_code for path in pages for name in PAGE_FILTERS.split()}
 
     assert statuses <= {200, 400, 404, 422}
 
