@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -56,7 +57,8 @@ def comparable(value):
 def text_of(html):
     main = re.search(r"<main.*</main>", html, re.DOTALL)
     lasting = re.sub(r"just now|\d+ \w+ ago|<dt>Pushed by</dt>.*?</dd>", "", main[0] if main else html)
-    return strip_tags(lasting).split()
+    # PostgreSQL keeps the keys of a call's input in an order of its own.
+    return Counter(re.findall(r"\w+", strip_tags(lasting)))
 
 
 def assert_same(team, api=(), pages=()):
