@@ -70,7 +70,8 @@ def show(evalweb, record):
 def assert_shows_all(evalweb, release=FIRST):
     record = record_of(release)
     shown, said = show(evalweb, record)
-    assert list(differences(record["api"], shown["api"])) == []
+    changed = list(differences(record["api"], shown["api"]))
+    assert not changed, "\n".join(changed)
     for address, phrases in record["pages"].items():
         assert not str(shown["pages"][address]).startswith("status "), address
         assert [each for each in phrases if each not in str(shown["pages"][address])] == [], address
