@@ -3,12 +3,73 @@
 import json
 import re
 
-VALUES = [None, True, -1, 0, 2**31, 2**63, 10**400, 1.5, 1e308, float("nan"), float("inf"), [], [1], [[]], [{}]]
-VALUES += [{}, {"type": []}, {"a": {"b": 1}}, [None], ["x"], "", " ", "x", "a\0b", "\ud800", "../x", "/x", "²", "(", "'"]
-VALUES += ["x" * 300, "~nobody-here/x", "9" * 5000, "9999-12-31T23:59:59-23:00", json.loads("[" * 400 + "]" * 400)]
+VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    2**31,
+    2**63,
+    10**400,
+    1.5,
+    1e308,
+    float("nan"),
+    float("inf"),
+    [],
+    [1],
+    [[]],
+    [{}],
+]
+VALUES += [
+    {},
+    {"type": []},
+    {"a": {"b": 1}},
+    [None],
+    ["x"],
+    "",
+    " ",
+    "x",
+    "a\0b",
+    "\ud800",
+    "../x",
+    "/x",
+    "²",
+    "(",
+    "'",
+]
+VALUES += [
+    "x" * 300,
+    "~nobody-here/x",
+    "9" * 5000,
+    "9999-12-31T23:59:59-23:00",
+    json.loads("[" * 400 + "]" * 400),
+]
 WORDS = [json.dumps(value).encode() for value in VALUES]
-WORDS += [b"nan", b"inf", b"1979-05-27", b"07:32:00", b"{a = 1}", b"&a [*a]", b"*a", b"!!binary x", b"9" * 5000]
-BYTES = [b"\0", b"\xff", b"\xef\xbb\xbf", b"\r", b"\n", b'"', b"\\", b"\\u", b"\t", b"[" * 2000, b"\xed\xa0\x80", b"]]>"]
+WORDS += [
+    b"nan",
+    b"inf",
+    b"1979-05-27",
+    b"07:32:00",
+    b"{a = 1}",
+    b"&a [*a]",
+    b"*a",
+    b"!!binary x",
+    b"9" * 5000,
+]
+BYTES = [
+    b"\0",
+    b"\xff",
+    b"\xef\xbb\xbf",
+    b"\r",
+    b"\n",
+    b'"',
+    b"\\",
+    b"\\u",
+    b"\t",
+    b"[" * 2000,
+    b"\xed\xa0\x80",
+    b"]]>",
+]
 _WORD = re.compile(rb'"[^"\n]*"|(?<=[=:] )[^\n]+|\d+|[\w./-]+')
 
 
