@@ -18,6 +18,7 @@ from evalweb.cli import (
     crosschecks,
     diagnosing,
     diagnostics,
+    garbage,
     harnesses,
     images,
     init,
@@ -36,8 +37,6 @@ from evalweb.cli import (
 )
 from evalweb.cli.overview import Sections
 from evalweb.core.version import __version__
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     cls=Sections,
@@ -90,17 +89,6 @@ def _options(
     pass
 
 
-def _spare_the_last_collection() -> None:
-    """It takes a quarter of a short command, and all that we need of it is that open files are flushed."""
-    buffered = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
-    for file in [each for each in gc.get_objects() if type(each) in buffered]:
-        with suppress(OSError, ValueError, RuntimeError):
-            file.flush()
-    gc.freeze()
-
-
 def main() -> None:
-    # Loading Django makes many objects that all stay, so searching them for garbage is time lost.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(_spare_the_last_collection)
+    garbage.loading()
     app(prog_name="evalweb")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evalweb.cli import completion
+from evalweb.cli import completion, garbage
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -59,6 +59,7 @@ def command(as_json: bool = False, *, opening: bool = True) -> Iterator[None]:
             start()
         else:
             set_up_django()
+        garbage.loaded()
         yield
         return
     except KeyboardInterrupt:
