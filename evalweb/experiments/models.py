@@ -130,8 +130,12 @@ class Experiment(models.Model):
 
     @cached_property
     def conversations_and_probes(self) -> list[TaskVersion]:
-        ran = TaskVersion.objects.filter(pk__in=self.trials.values("version")).only("settings")
-        return list(ran.filter(settings__has_any_keys=["follow_ups", "auto_user", "probe"]))
+        # Most suites have none, and then no trial is read.
+        versions = TaskVersion.objects.filter(task__suite=self.suite_id).only("settings")
+        ran = self.trials.filter(task_name=models.OuterRef("task__name"), version=models.OuterRef("pk"))
+        return list(
+            versions.filter(models.Exists(ran), settings__has_any_keys=["follow_ups", "auto_user", "probe"])
+        )
 
     def judge_cost_usd(self) -> float | None:
         """Of grading its rubrics and probes. None if no call has a known cost."""

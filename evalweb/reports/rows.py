@@ -97,7 +97,7 @@ def task_rows(pairs: Sequence[tuple[Experiment, TaskSummary]]) -> list[TaskRow]:
     for experiment_id, of_experiment in names.items():
         wanted |= Q(experiment=experiment_id, task_name__in=of_experiment)
     trials = Trial.objects.filter(wanted, number__lte=MOST_SQUARES).only(*_SQUARE_FIELDS)
-    for trial in trials.order_by("number"):
+    for trial in trials.order_by("experiment_id", "task_name", "number"):
         rows[trial.experiment_id, trial.task_name].squares.append(trial)
     return list(rows.values())
 

@@ -24,6 +24,7 @@ from evalweb.traces.privacy import traces_for, visible_to
 from evalweb.traces.terminal import visible
 
 _MOST_TERMS, _BEFORE, _AFTER = 16, 70, 200
+_NEWEST_FIRST = ("-created_at", "-pk")
 _WORD = re.compile(r"[^\W_]+")
 _LETTER = rf"[^\W_{UNSPACED}]"
 _TERM = re.compile(r'["“]([^"”]*)["”]|(\S+)')
@@ -65,13 +66,21 @@ class Hit:
 
 def all_traces(user: Any) -> QuerySet[Trace]:
     """Those that the user may see, newest first, each with its `outcome`."""
-    last = Event.objects.filter(trace=OuterRef("pk"), seq=OuterRef("last_seq"), kind="ended")
-    own = Subquery(last.annotate(outcome=KT("data__outcome")).values("outcome"))
-    outcome = Coalesce("attempt__outcome", own, output_field=TextField())
-    return traces_for(user).annotate(outcome=outcome).order_by("-created_at", "-pk")
+    return traces_for(user).annotate(outcome=_outcome()).order_by(*_NEWEST_FIRST)
 
 
 def traces(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
+    return bare_traces(filters, user).annotate(outcome=_outcome())
+
+
+def _outcome() -> Coalesce:
+    last = Event.objects.filter(trace=OuterRef("pk"), seq=OuterRef("last_seq"), kind="ended")
+    own = Subquery(last.annotate(outcome=KT("data__outcome")).values("outcome"))
+    return Coalesce("attempt__outcome", own, output_field=TextField())
+
+
+def bare_traces(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
+    """Without the `outcome`, whose join would be made even to count them."""
     rows = apart_from_tool(filters, user).filter(purged_at=None)
     if not filters.tool:
         return rows
@@ -146,11 +155,13 @@ def apart_from_tool(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
     wanted = {
         "agent": filters.agent,
         "ended_at__isnull": filters.outcome == "running",
-        "outcome": filters.outcome != "running" and filters.outcome,
         "created_at__gte": filters.since and datetime.combine(filters.since, time.min, UTC),
         "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
     }
-    return all_traces(user).filter(**{name: value for name, value in wanted.items() if value})
+    rows = traces_for(user).filter(**{name: value for name, value in wanted.items() if value})
+    if filters.outcome not in ("", "running"):
+        rows = rows.filter(Exact(_outcome(), filters.outcome))
+    return rows.order_by(*_NEWEST_FIRST)
 
 
 def _calls_of(tool: str) -> list[QuerySet[Event]]:

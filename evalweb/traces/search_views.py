@@ -10,7 +10,7 @@ from evalweb.traces import listing, search
 from evalweb.traces.privacy import trace_or_404, traces_for
 from runners.events import Action
 
-PAGE, COUNTED = 50, 500
+PAGE, COUNTED = 50, 200
 _OUTCOMES = ["pass", "fail", "error", "cancelled", "running"]
 
 
@@ -43,7 +43,7 @@ def _page(request: HttpRequest, filters: search.Search) -> tuple["Page[Any]", bo
     if filters.q:
         found, counted = listing.first_matches(filters, request.user, enough=enough)
         return page_of(found, request, size=PAGE), counted
-    rows = search.traces(filters, request.user)
+    rows = search.bare_traces(filters, request.user)
     ids: Any = rows.values_list("pk", flat=True)
     counted = True
     # These two filters read other tables for every trace.

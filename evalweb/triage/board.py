@@ -62,10 +62,8 @@ def _total(figures: Iterable[float | None]) -> float | None:
 
 
 def _rows(task_ids: Iterable[str], groups: dict[str, list[Group]]) -> list[Row]:
-    # Suites and owners are few, so each is read once and not with every task.
-    tasks = Task.objects.select_related("item", "quarantine").prefetch_related(
-        "suite__project", "item__owner"
-    )
+    # Suites are few, so each is read once and not with every task.
+    tasks = Task.objects.select_related("item__owner", "quarantine").prefetch_related("suite__project")
     found = tasks.defer("origins", "own_files", "created_at").in_bulk(task_ids)
     return [Row(task, groups.get(pk, [])) for pk, task in found.items()]
 

@@ -141,8 +141,8 @@ def add_squares(groups: Sequence[Group], *, most: int) -> None:
     wanted = {(group.version_id, group.harness_id): group for group in groups}
     shown = Q(outcome__in=GRADED) | Q(outcome="", experiment__status__in=Experiment.ACTIVE)
     which = Q(pk__in=[])
-    for version, harness in wanted:
-        which |= Q(version=version, experiment__harness=harness)
+    for harness in {harness for _, harness in wanted}:
+        which |= Q(experiment__harness=harness, version__in=[key[0] for key in wanted if key[1] == harness])
     trials = counted_trials().filter(shown, which, version__in={version for version, _ in wanted})
     age = Window(RowNumber(), partition_by=[F("version"), F("experiment__harness")], order_by="-pk")
     newest = Trial.objects.filter(pk__in=trials.annotate(age=age).filter(age__lte=most).values("pk"))

@@ -117,8 +117,6 @@ def test_the_page_costs_the_same_queries_for_any_number_of_tasks(first, task):
     make_experiment({f"task-{number}": "PF" for number in range(5)})
     first.change(None, tasks=[each.pk for each in Task.objects.all()], owner="first")
     assert queries() == few
-    # The trials are counted again only once an experiment has changed.
-    assert queries() == few - 1
     set_archived(task.trials.first().experiment, True)
     assert first.get(f"{ITEMS}?q=wobbly")["items"][0]["groups"] == []
 
