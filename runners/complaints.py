@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 def validated(spec: type[S], data: dict[str, Any], locate: Callable[[str], str]) -> S:
     """`locate` gives the `file:line` of a key."""
-    return validated_in_depth(spec, data, lambda path: locate(path[0]))
+    return validated_in_depth(spec, data, lambda path: locate(path[0] if path else ""))
 
 
 def validated_in_depth(spec: type[S], data: dict[str, Any], locate: Callable[[list[str]], str]) -> S:
@@ -44,6 +44,8 @@ def validated_in_depth(spec: type[S], data: dict[str, Any], locate: Callable[[li
 
 
 def _complaint(spec: type[BaseModel], error: ErrorDetails) -> str:
+    if not error["loc"]:
+        return f"{error['msg'].removeprefix('Value error, ')}. Check its keys."
     key = ".".join(str(part) for part in error["loc"] if isinstance(part, str) and part != "[key]")
     *outer, last = map(str, error["loc"])
     if error["type"] == "missing":
