@@ -3,10 +3,6 @@
 Django and the rest load inside the commands, so that `--help` stays instant.
 """
 
-import atexit
-import gc
-import io
-from contextlib import suppress
 from typing import Annotated
 
 import typer
