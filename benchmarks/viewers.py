@@ -173,7 +173,7 @@ def visit(page: Page, path: str, text: str) -> Visit:
     """From the start of navigation to the frame that paints `text` inside the window."""
     page.add_init_script(f"painted(() => inView({json.dumps(text)})).then((at) => (window.paintedAt = at))")
     page.goto(path)
-    at = page.wait_for_function("window.paintedAt", polling=250).json_value()
+    at = page.wait_for_function("() => window.paintedAt", polling=250).json_value()
     page.wait_for_timeout(1000)
     return Visit(at / 1000, page.evaluate(_BYTES) / 1000)
 
