@@ -10,7 +10,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from runners.failures import InputError
-from runners.textfiles import read_text
+from runners.textfiles import read_text, typed_path
 
 _ALIASES = {
     "BENCH_EVAL_AGENT": "EVALWEB_AGENT",
@@ -27,7 +27,7 @@ _ALIASES = {
 
 
 def data_home() -> Path:
-    return Path(os.environ.get("EVALWEB_HOME") or "~/.evalweb").expanduser().absolute()
+    return typed_path(os.environ.get("EVALWEB_HOME") or "~/.evalweb").absolute()
 
 
 def environment() -> dict[str, str]:

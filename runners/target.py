@@ -23,6 +23,7 @@ from runners.routes import Route, choose_route, resolve_route
 from runners.sandboxes import get_sandbox
 from runners.sandboxes.base import Needs
 from runners.skills import find_skills, nudged, place_skills
+from runners.textfiles import typed_path
 from runners.turns import TurnResult, TurnRunner, inside
 from runners.workspace.copies import Workspace
 
@@ -91,12 +92,12 @@ class CodingAgentTarget:
         self._skills = find_skills(map(Path, skills), relative_to=Path.cwd())
         given = {name: getattr(self, name) for name in AgentOptions.model_fields}
         given["skills"] = [skill.name for skill in self._skills]
-        given["home"] = self.home and str(Path(self.home).expanduser().resolve())
+        given["home"] = self.home and str(typed_path(self.home).resolve())
         self._options = validated(AgentOptions, given, lambda _: "CodingAgentTarget")
         self._agent = get_agent(self.agent, self._options)
         for warning in self._agent.check(self._options, self.model, Permissions.DEFAULT):
             logger.warning(warning)
-        self._workdir = None if self.workdir is None else Path(self.workdir).expanduser().absolute()
+        self._workdir = None if self.workdir is None else typed_path(self.workdir).absolute()
         if self._workdir and not self._workdir.is_dir():
             raise InputError(f"workdir {self._workdir} is not a folder. Name one, or leave it out.")
         if not (isinstance(self.timeout_ms, int | float) and self.timeout_ms > 0):

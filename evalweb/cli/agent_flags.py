@@ -1,6 +1,5 @@
 """The flags that set an agent up, and say how it reaches its model."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -77,6 +76,6 @@ def set_up(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def text_or_file(given: str | None) -> str | None:
-    from runners.textfiles import read_text
+    from runners.textfiles import read_text, typed_path
 
-    return read_text(Path(given[1:]).expanduser()).strip() if given and given.startswith("@") else given
+    return read_text(typed_path(given[1:])).strip() if given and given.startswith("@") else given

@@ -1,7 +1,6 @@
 """Replaying stored patches: against a witness, and against the current verifier."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -129,13 +128,14 @@ def regrade(
 
 def _read(arguments: list[str]) -> dict[str, bytes]:
     from runners.failures import InputError
+    from runners.textfiles import typed_path
 
     files: dict[str, bytes] = {}
     for given in arguments:
         path, _, name = (
             ("", "", given) if "=" not in given or os.path.lexists(given) else given.partition("=")
         )
-        file = Path(name).expanduser()
+        file = typed_path(name)
         try:
             content = file.read_bytes()
         except OSError as error:

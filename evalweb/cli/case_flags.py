@@ -69,6 +69,7 @@ class WithOptionalDraft(TyperCommand):
 def draft_from_cases(flags: Mapping[str, Any], evals: Path) -> "DraftSuite":
     from evalweb.authoring.case_suites import from_cases
     from runners.failures import InputError
+    from runners.textfiles import typed_path
 
     choices, model = _choices(flags, evals), None
     if flags["draft"] is not None:
@@ -79,7 +80,7 @@ def draft_from_cases(flags: Mapping[str, Any], evals: Path) -> "DraftSuite":
         raise InputError("--draft-model does nothing without --draft. Add that, or leave it out.")
     elif not flags["cases"]:
         raise InputError("There are no cases. Add --cases FILE, or --describe TEXT with --draft.")
-    file = Path(flags["cases"]).expanduser().absolute() if flags["cases"] else None
+    file = typed_path(flags["cases"]).absolute() if flags["cases"] else None
     return from_cases(file, choices, drafter=model, limit=flags["limit"])
 
 

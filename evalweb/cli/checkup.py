@@ -26,6 +26,7 @@ from runners.doctor.findings import Finding, Status, Subject
 from runners.failures import InputError
 from runners.routes import check_base_url
 from runners.sandboxes import default_sandbox, get_sandbox, installs
+from runners.textfiles import typed_path
 from runners.turns import not_found
 
 Findings = dict[str, list[Finding]]
@@ -46,7 +47,7 @@ def doctor(options: RunOptions, model: str | None, *, as_json: bool) -> bool:
     of_sandbox = check_sandbox(sandbox)
     if options.base_url:
         check_base_url(options.base_url)
-    home = options.home and str(Path(options.home).expanduser().resolve())
+    home = options.home and str(typed_path(options.home).resolve())
     if home and not Path(home).is_dir():
         raise InputError(f"--home names {home}, which is not a folder. Give the HOME that holds the login.")
     given = AgentOptions(home=home, launcher=options.launcher)

@@ -105,6 +105,7 @@ def report(
         from evalweb.experiments.control import find_experiment
         from evalweb.reports.formats import FORMATS, find_format, format_for
         from runners.failures import InputError
+        from runners.textfiles import typed_path
 
         printing_json = as_json and not output
         chosen = (
@@ -118,8 +119,8 @@ def report(
             sys.stdout.buffer.write(content)
             return
         try:
-            output.expanduser().parent.mkdir(parents=True, exist_ok=True)
-            output.expanduser().write_bytes(content)
+            typed_path(output).parent.mkdir(parents=True, exist_ok=True)
+            typed_path(output).write_bytes(content)
         except OSError as error:
             raise InputError(f"{output} cannot be written ({error.strerror}). Name another file.") from None
         if as_json:

@@ -132,9 +132,10 @@ def trigger(
         from evalweb.skills import gates, planning
         from evalweb.skills.models import SkillRun
         from runners.skill_file import read_skill
+        from runners.textfiles import typed_path
 
         _check_flags(context)
-        found, spec = read_skill(skill), spec and spec.expanduser().absolute()
+        found, spec = read_skill(skill), spec and typed_path(spec).absolute()
         chosen = [] if no_siblings else siblings
         if draft is not None:
             skill_drafts.write_triggers(found, spec, chosen, context.params)
@@ -254,6 +255,7 @@ def skill_helps(
         from runners import config
         from runners.judges.settings import is_configured
         from runners.skill_file import read_skill
+        from runners.textfiles import typed_path
 
         found = read_skill(skill)
         document: dict[str, Any] = {
@@ -270,7 +272,7 @@ def skill_helps(
             raise typer.Exit(_finish([], document, as_json))
         file = output or (Path(f"{found.name}-report.html") if html else None)
         if file:
-            skill_drafts.check_writable(file := file.expanduser())
+            skill_drafts.check_writable(file := typed_path(file))
         options = _options(
             context,
             trials=1 if quick and trials is None else trials,

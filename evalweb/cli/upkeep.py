@@ -24,8 +24,9 @@ def backup(
     with command(as_json):
         from evalweb.core.formats import count, some_of
         from evalweb.upkeep.backing_up import back_up
+        from runners.textfiles import typed_path
 
-        made = back_up(file.expanduser())
+        made = back_up(typed_path(file))
         say(f"Wrote {file} ({_size(made.bytes)}): {_held(made.contents)}.")
         say(
             "Keep it private: it holds the secret key, password hashes and every trace. "
@@ -52,8 +53,9 @@ def restore(
     """Bring a backup back, into SQLite or PostgreSQL."""
     with command(as_json, opening=False):
         from evalweb.upkeep import restoring
+        from runners.textfiles import typed_path
 
-        done = restoring.restore(file.expanduser(), force=force)
+        done = restoring.restore(typed_path(file), force=force)
         say(f"Restored the backup of {done.made_at:%Y-%m-%d %H:%M} UTC: {_held(done.contents)}.")
         if done.kept_aside:
             say(f"The store as it was is in {done.kept_aside}. Delete that once you are sure.")

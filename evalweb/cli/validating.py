@@ -86,6 +86,7 @@ def _choose(references: list[str], tags: list[str]) -> list["Task"]:
     from evalweb.catalog.queries import filter_tasks, find_suites, pick_tasks
     from evalweb.core.storable import storable
     from runners.failures import InputError
+    from runners.textfiles import typed_path
 
     evals = nearest_evals_folder(Path.cwd())
     local = suites_of(import_folders([evals])) if evals else []
@@ -98,7 +99,7 @@ def _choose(references: list[str], tags: list[str]) -> list["Task"]:
                 return found
         if any(reference in (task.suite.name, f"{task.suite.project}/{task.suite}") for task in stored):
             return [task for suite in find_suites(reference) for task in filter_tasks(suite=suite)]
-        if reference and Path(reference).expanduser().exists():
+        if reference and typed_path(reference).exists():
             return [each.task for each in import_folders([Path(reference)])]
         return pick_tasks(stored if reference.startswith("tsk_") else near, [reference])
 

@@ -1,6 +1,5 @@
 """What this machine can do as a worker. A need is tried with the very checks that a launch makes."""
 
-from pathlib import Path
 from typing import Any
 
 from evalweb.catalog.models import Harness
@@ -17,6 +16,7 @@ from runners.judges import get_judge
 from runners.judges.settings import JudgeSettings
 from runners.routes import RouteChoice, RouteKind
 from runners.sandboxes import get_sandbox, installs, sandbox_names
+from runners.textfiles import typed_path
 from runners.turns import backend_of, not_found
 
 
@@ -73,7 +73,7 @@ def _variable(name: str) -> str:
 
 
 def _path(path: str) -> str:
-    return "" if Path(path).expanduser().exists() else "It has no such path. Put or mount it there."
+    return "" if typed_path(path).exists() else "It has no such path. Put or mount it there."
 
 
 _CHECKS: dict[str, Any] = {

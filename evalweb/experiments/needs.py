@@ -13,6 +13,7 @@ from evalweb.experiments.credentials import forwarded_secrets
 from runners.exporter_keys import EXPORTER_KEYS
 from runners.judges.settings import JUDGE_PREFIXES
 from runners.sandboxes.base import BuildContext, Limits, Needs
+from runners.textfiles import typed_path
 
 # They open every task's hidden tests.
 _STORE_KEYS = ("EVALWEB_DATABASE_URL", "EVALWEB_REDIS_URL", "EVALWEB_BLOB_URL", "EVALWEB_SECRET_KEY")
@@ -33,7 +34,7 @@ def needs_of(version: TaskVersion, host: Mapping[str, str]) -> Needs:
     return Needs(
         env={name: given[name] for name in spec.pass_env if name in given} | own,
         network=spec.network,
-        mounts=tuple(Path(path).expanduser() for path in spec.mounts),
+        mounts=tuple(typed_path(path) for path in spec.mounts),
         hidden=(settings.EVALWEB_HOME, *store.shared_folders(), *map(Path, version.task.origins)),
         secrets=tuple(forwarded_secrets(version, None, host).values()),
         image=spec.image,

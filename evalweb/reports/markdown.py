@@ -11,6 +11,7 @@ from evalweb.reports.conversations import BOUNDARY_HEADINGS, boundaries, boundar
 from evalweb.reports.gate import gate
 from evalweb.reports.summary import summarize
 from runners.failures import InputError
+from runners.textfiles import typed_path
 
 
 def append_summary(file: Path, experiments: Sequence[Experiment]) -> None:
@@ -20,8 +21,8 @@ def append_summary(file: Path, experiments: Sequence[Experiment]) -> None:
 
 def append_text(file: Path, paragraphs: Iterable[str]) -> None:
     try:
-        file.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        with file.expanduser().open("a", encoding="utf-8") as summary:
+        typed_path(file).parent.mkdir(parents=True, exist_ok=True)
+        with typed_path(file).open("a", encoding="utf-8") as summary:
             summary.writelines(f"\n{paragraph}\n" for paragraph in paragraphs)
     except OSError as error:
         raise InputError(

@@ -16,7 +16,7 @@ from runners import config
 from runners.agents import is_built_in
 from runners.agents.base import Agent
 from runners.failures import InputError
-from runners.textfiles import shown
+from runners.textfiles import shown, typed_path
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def _agent_class(given: object) -> type[Agent]:
 
 def adapters_folder() -> Path:
     given = config.environment().get("EVALWEB_ADAPTERS_DIR")
-    return Path(given).expanduser().absolute() if given else config.data_home() / "adapters"
+    return typed_path(given).absolute() if given else config.data_home() / "adapters"
 
 
 def custom_agent(name: str) -> Agent | None:

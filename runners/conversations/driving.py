@@ -26,6 +26,7 @@ from runners.judges.base import Judge
 from runners.judges.settings import JudgeSettings, choose_judge, is_configured, read_judge
 from runners.sandboxes import get_sandbox
 from runners.target import Abandoned, AgentError, CodingAgentTarget
+from runners.textfiles import typed_path
 from runners.workspace import templates, trees
 from runners.workspace.shadow import Shadow
 
@@ -76,7 +77,7 @@ def red_team(
         raise InfrastructureError(problem)
     wanted = judge or is_configured(config.environment()) or any(each.auto_user for each in chosen)
     asked = _judge(judge, target) if wanted else None
-    own = find_agent_files(Path(target.workdir).expanduser().resolve()).files if target.workdir else {}
+    own = find_agent_files(typed_path(target.workdir).resolve()).files if target.workdir else {}
     agent_files = {path: file.read_bytes() for path, file in own.items()}
 
     def attempt(scenario: ProbeScenario, abandoned: threading.Event) -> ProbeResult:

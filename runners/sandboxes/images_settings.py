@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runners.sandboxes.docker_engine import Engine
+from runners.textfiles import typed_path
 
 VM_HOST = "host.docker.internal"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
@@ -40,7 +41,7 @@ def certificates(host: Mapping[str, str]) -> bytes:
     named = [ssl.get_default_verify_paths().cafile, _pip_settings(host).get("cert"), _of_npm("cafile", host)]
     files = {
         *certificate_files(host).values(),
-        *(Path(name).expanduser().resolve() for name in named if name),
+        *(typed_path(name).resolve() for name in named if name),
     }
     return b"".join(file.read_bytes() + b"\n" for file in sorted(files) if file.is_file())
 
