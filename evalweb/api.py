@@ -59,23 +59,30 @@ api = NinjaAPI(
 )
 api.add_decorator(guard_operation, mode="view")
 api.add_exception_handler(InputError, bad_input)  # type: ignore[arg-type]
-api.add_router("", accounts_api.router)
-# Before the traces' own routes, one of which would take "import" for an id.
-api.add_router("", transfer_api.router)
-api.add_router("", triage_api.router)
-api.add_router("", diagnosis_api.router)
-api.add_router("", review_api.router)
-api.add_router("", comparison_api.router)
-for module in (reports_api, runs_api, catalog_api, harness_api, trial_api, travel_api, traces_api):
+for module in (
+    accounts_api,
+    transfer_api,  # Before the traces' own routes, one of which would take "import" for an id.
+    triage_api,
+    diagnosis_api,
+    review_api,
+    comparison_api,
+    reports_api,
+    runs_api,
+    catalog_api,
+    harness_api,
+    trial_api,
+    travel_api,
+    traces_api,
+    inspections_api,
+    validation_api,
+    edit_api,
+    crosscheck_api,
+    audit_api,
+    sessions_api,
+    skills_api,
+    workers_api,
+    new_task_api,
+    export_views,
+    pushing_api,
+):
     api.add_router("", module.router)
-api.add_router("", inspections_api.router)
-api.add_router("", validation_api.router)
-api.add_router("", edit_api.router)
-api.add_router("", crosscheck_api.router)
-api.add_router("", audit_api.router)
-api.add_router("", sessions_api.router)
-api.add_router("", skills_api.router)
-api.add_router("", workers_api.router)
-api.add_router("", new_task_api.router)
-api.add_router("", export_views.router)
-api.add_router("", pushing_api.router)

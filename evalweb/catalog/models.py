@@ -2,6 +2,7 @@ from functools import cached_property
 from typing import TypedDict
 
 from django.db import models
+from django.utils import timezone
 
 from evalweb.catalog.specs import SuiteSpec, TaskSpec
 from evalweb.core.ids import NewId
@@ -76,6 +77,10 @@ class Quarantine(models.Model):
 
     def __str__(self) -> str:
         return f"{self.task} until {self.until}"
+
+    @classmethod
+    def in_force(cls, suite_id: int) -> models.QuerySet["Quarantine"]:
+        return cls.objects.filter(task__suite=suite_id, until__gte=timezone.localdate())
 
 
 class Tag(models.Model):

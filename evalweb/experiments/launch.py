@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.db import transaction
-from django.utils import timezone
 
 from evalweb.catalog.harnesses import save_harness
 from evalweb.catalog.models import Quarantine
@@ -83,7 +82,7 @@ def _checkout(plan: Plan) -> tuple[str, str]:
 
 
 def _quarantined(plan: Plan) -> dict[str, dict[str, str]]:
-    in_force = Quarantine.objects.filter(task__suite=plan.suite, until__gte=timezone.localdate())
+    in_force = Quarantine.in_force(plan.suite.pk)
     names = {task.pk: task.name for task in plan.tasks}
     return {
         names[each.task_id]: {"reason": each.reason, "until": str(each.until)}

@@ -1,6 +1,5 @@
 """What a run elsewhere asks the team's server before it starts."""
 
-from django.utils import timezone
 from pydantic import BaseModel
 
 from evalweb.catalog.models import Quarantine, Suite
@@ -26,7 +25,7 @@ def main_branches() -> list[str]:
 def standing_of(subject: Subject) -> Standing:
     if not (suite := Suite.objects.filter(project__name=subject.project, name=subject.suite).first()):
         return Standing(quarantines={}, baseline=None)
-    in_force = Quarantine.objects.filter(task__suite=suite, until__gte=timezone.localdate())
+    in_force = Quarantine.in_force(suite.pk)
     quarantines = {
         name: Quarantined(reason=reason, until=str(until))
         for name, reason, until in in_force.order_by("task__name").values_list(

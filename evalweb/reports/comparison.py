@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Literal
 from urllib.parse import urlencode
 
-from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from evalweb.catalog.harness_documents import HarnessDifference, difference
@@ -123,7 +122,7 @@ def compare(a: Experiment, b: Experiment, options: CompareOptions) -> Comparison
 
 def _quarantined(b: Experiment) -> set[str]:
     """When B was launched, or now."""
-    in_force = Quarantine.objects.filter(task__suite=b.suite_id, until__gte=timezone.localdate())
+    in_force = Quarantine.in_force(b.suite_id)
     return {*b.quarantined, *in_force.values_list("task__name", flat=True)}
 
 
