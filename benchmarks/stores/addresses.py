@@ -57,7 +57,9 @@ def longest_traces() -> list[Trace]:
 
 def every_page() -> list[str]:
     plain = """
-        / /healthz /metrics /workers/ /account/ /people/ /runs/new/ /inbox/ /inbox/?page=999 /traces/import/ /harnesses/
+        / /healthz /metrics /workers/ /account/ /people/ /runs/new/ /inbox/ /inbox/?page=999
+        /traces/import/
+        /harnesses/
         /experiments/ /experiments/?page=999 /experiments/?suite=nightly
         /experiments/?agent=codex&branch=main&note=run&status=finished
         /tasks/ /tasks/?page=999 /tasks/?name=job-01&tag=refactor&status=validated
