@@ -22,6 +22,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"run", "sandbox", "isolating"} & set(item.fixturenames):
             item.add_marker("trials")
+        if {"db", "transactional_db"} & set(item.fixturenames) or item.get_closest_marker("django_db"):
+            item.add_marker("database")
         # Browsers and agent CLIs keep time limits of their own, which a busy machine can miss.
         if os.environ.get("CI") and item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.flaky(reruns=1))
