@@ -33,7 +33,7 @@ def shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def typed_path(given: str | Path) -> Path:
+def typed_path(given: str | os.PathLike[str]) -> Path:
     """With `~` read as a shell does. Raises InputError for a path that the system would not even look up."""
     with suppress(ValueError):
         path = os.path.expanduser(given)  # noqa: PTH111 - Path's raises for an unknown user

@@ -102,7 +102,9 @@ def _value(field: "models.Field[Any, Any]", given: Any) -> Any:
     if given is None:
         fits = field.null
     elif field.is_relation:
-        fits = type(given) is int or (isinstance(given, str) and re.fullmatch(r"\w{1,64}", given, re.ASCII))
+        fits = type(given) is int or (
+            isinstance(given, str) and bool(re.fullmatch(r"\w{1,64}", given, re.ASCII))
+        )
     elif isinstance(field, models.JSONField):
         fits = field.default not in (dict, list) or isinstance(given, field.default)
     elif isinstance(field, models.DateTimeField):

@@ -122,7 +122,7 @@ class Shelf:
             last = Solution.objects.filter(version=theirs.current_id).values_list("tree", flat=True).last()
             if last != solution.tree:
                 self._merge.claim(solution)
-                Solution.objects.create(version_id=theirs.current_id, tree=solution.tree)
+                Solution.objects.create(version_id=solution.version_id, tree=solution.tree)
                 moved = True
         # A CI job's store is new each time, and so knows of no validation.
         names = [*_DESCRIPTION, "current_id", *(["status"] if moved or theirs.status != "draft" else [])]
@@ -200,6 +200,6 @@ class Shelf:
 
 def _edited_since(task: Task, theirs: Task) -> bool:
     """Whether the version that runs here was made on the server, by someone who had the pushed one."""
-    came = TaskVersion.objects.filter(pk=theirs.current_id).values("created_at")
+    came = TaskVersion.objects.filter(pk=theirs.current_id or 0).values("created_at")
     edits = task.edits.filter(version=task.current_id, base__created_at__gte=Subquery(came))
     return edits.exists()

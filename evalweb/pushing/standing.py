@@ -46,7 +46,7 @@ def standing_of(subject: Subject) -> Standing:
 def _last_result(suite: Suite, subject: Subject) -> Experiment | None:
     """Of the same agent and, if there is one, the same model. A change of harness is often what is tested."""
     for alike in ({"harness__model": subject.model}, {}):
-        found = []
+        found: list[Experiment] = []
         for branch in main_branches():
             results = TrendFilter(agent=subject.agent, branch=branch).results(suite).filter(**alike)
             found += results.filter(trials__outcome__in=GRADED).order_by("-created_at", "-pk")[:1]
