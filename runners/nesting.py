@@ -17,7 +17,7 @@ def too_deep(source: str) -> InputError:
     return InputError(f"{source}: is nested too deeply: more than {limits.NESTING} levels. Flatten it.")
 
 
-def check_yaml(text: str, *, source: str) -> None:
+def check_yaml(text: str, *, source: str, first_line: int = 1) -> None:
     """An alias counts as all that it repeats. Raises YAMLError for text that is no YAML."""
     import yaml
 
@@ -31,7 +31,11 @@ def check_yaml(text: str, *, source: str) -> None:
             sizes[anchor or ""] = values - start
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in open_at):
-                raise InputError(f"{source}: the alias *{event.anchor} is inside what it repeats. Remove it.")
+                line = first_line + (event.start_mark.line if event.start_mark else 0)
+                raise InputError(
+                    f"{source}:{line}: is nested too deeply: the alias *{event.anchor} is inside what it "
+                    "repeats. Remove it."
+                )
             values += sizes.get(event.anchor or "", 1)
         elif isinstance(event, yaml.ScalarEvent):
             values += 1

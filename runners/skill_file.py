@@ -104,7 +104,7 @@ def _fields(text: str, source: str) -> tuple[dict[str, Any], list[str]]:
     warnings, line = list[str](), 1
     for attempt in (found[1], quoted):
         try:
-            check_yaml(attempt, source=source)
+            check_yaml(attempt, source=source, first_line=2)
             fields = yaml.load(attempt, Loader=yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             if not warnings and (mark := getattr(error, "problem_mark", None)):
