@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import os
 import signal
@@ -65,6 +66,8 @@ def _run(listener: socket.socket, host: str, on_ready: Callable[[], None]) -> No
     adopt_team_key()
     # Loads every view now, so that the first page is quick.
     get_resolver().check()
+    # Else each full collection goes through every loaded module, in the middle of some page.
+    gc.freeze()
     _log_errors_only()
     with ExitStack() as cleanup:
         server = BoundedServer(
