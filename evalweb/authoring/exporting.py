@@ -71,8 +71,8 @@ def export_task(version: TaskVersion, folder: Path, kind: ExportFormat, *, force
 
 def download(version: TaskVersion, kind: ExportFormat, user: User) -> tuple[str, IO[bytes]]:
     """A file's name and content. A folder comes as a tar archive, which keeps modes and links."""
-    source = re.search(rb'"trajectory_id":\s*"(\w+)"', contents.solution_file(version, TRAJECTORY) or b"")
-    private = source and is_kept_from(user, source[1].decode())
+    source = trace_copied_in(contents.solution_file(version, TRAJECTORY))
+    private = source and is_kept_from(user, source)
     if private and kind is ExportFormat.atif:
         raise InputError(f"The session that {version.task} was made from is private. Its owner can share it.")
     name, file = safe_name(version.task.name), tempfile.TemporaryFile()  # noqa: SIM115
@@ -90,6 +90,11 @@ def download(version: TaskVersion, kind: ExportFormat, user: User) -> tuple[str,
         raise
     file.seek(0)
     return f"{name}.atif.json" if kind is ExportFormat.atif else f"{name}.{kind}.tar.gz", file
+
+
+def trace_copied_in(trajectory: bytes | None) -> str | None:
+    found = re.search(rb'"trajectory_id":\s*"(\w+)"', trajectory or b"")
+    return found[1].decode() if found else None
 
 
 def _without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -13,6 +13,7 @@ from runners.failures import InfrastructureError
 
 # For a page or a command. A trial waits as long as in any other outage.
 PATIENCE_S = 20.0
+_DIGEST = re.compile("[0-9a-f]{64}")
 _NAME = re.compile(r"([0-9a-f]{2})/([0-9a-f]{62})\.zst")
 T = TypeVar("T")
 
@@ -63,6 +64,10 @@ class Place(Protocol):
 
     def reach(self) -> None:
         """One quick look, which raises StoreUnusable."""
+
+
+def is_digest(value: object) -> bool:
+    return isinstance(value, str) and bool(_DIGEST.fullmatch(value))
 
 
 def name_of(digest: str) -> str:

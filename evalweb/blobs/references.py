@@ -4,13 +4,14 @@ A place is a column, or a path into a JSON column in which `*` is every item. No
 (an archive holds its files themselves), so what the rows name is all that is needed.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.apps import apps
 from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
+
+from evalweb.blobs.places import is_digest
 
 PLACES: dict[str, tuple[str, ...]] = {
     "catalog.Task": (
@@ -42,8 +43,6 @@ PLACES: dict[str, tuple[str, ...]] = {
     "verifiers.Witness": ("files.*",),
 }
 
-_DIGEST = re.compile(r"[0-9a-f]{64}")
-
 
 def columns_of(model: type[Model]) -> list[str]:
     """Those that can name a blob."""
@@ -53,10 +52,6 @@ def columns_of(model: type[Model]) -> list[str]:
 def blobs_of_values(model: type[Model], values: Mapping[str, Any]) -> set[str]:
     """Of a row that is given as {column: value}. What is not shaped like a digest names nothing."""
     return {digest for place in PLACES.get(model._meta.label, ()) for digest in _at(values, place.split("."))}
-
-
-def blobs_of(row: Model) -> set[str]:
-    return blobs_of_values(type(row), {name: getattr(row, name) for name in columns_of(type(row))})
 
 
 def blobs_in(rows: QuerySet[Any]) -> Iterator[str]:
@@ -77,7 +72,7 @@ def blobs_in_use(database: str = DEFAULT_DB_ALIAS) -> Iterator[str]:
 
 def _at(value: Any, path: Sequence[str]) -> Iterator[str]:
     if not path:
-        if isinstance(value, str) and _DIGEST.fullmatch(value):
+        if is_digest(value):
             yield value
     elif isinstance(value, Mapping | list):
         items = (

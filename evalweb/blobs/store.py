@@ -23,7 +23,7 @@ from django.conf import settings
 
 from evalweb.blobs.bucket import Bucket
 from evalweb.blobs.folder import Folder
-from evalweb.blobs.places import BlobError, DamagedBlob, Entry, MissingBlob, Place, StoreUnusable
+from evalweb.blobs.places import BlobError, DamagedBlob, Entry, MissingBlob, Place, StoreUnusable, is_digest
 from evalweb.blobs.reading import CheckedReader
 from evalweb.core import outages
 
@@ -88,7 +88,7 @@ def exists(digest: str) -> bool:
 
 
 def find(digest: str) -> Entry | None:
-    return _place().find(digest) if re.fullmatch("[0-9a-f]{64}", digest) else None
+    return _place().find(digest) if is_digest(digest) else None
 
 
 def entries() -> Iterator[Entry]:

@@ -11,6 +11,7 @@ from django.utils import timezone
 from evalweb.accounts.models import User
 from evalweb.accounts.people import NOBODY
 from evalweb.blobs import holding
+from evalweb.core.batches import in_batches
 from evalweb.pushing.documents import Again, Conflict
 from evalweb.pushing.holdings import claim_blobs
 from evalweb.pushing.models import Arrival, Part
@@ -107,7 +108,7 @@ def _append(user: User, trace_id: str, batch: list[Row]) -> None:
         if not fits:
             raise damaged(f"event {event.seq} of {trace_id} cannot be read")
     insert(Event, events)
-    for start in range(0, len(events), 50):
+    for some in in_batches(events, 50):
         # An event's blob can be large, so not all of their text is held at once.
-        Passage.objects.bulk_create(passages(events[start : start + 50]))
+        Passage.objects.bulk_create(passages(some))
     Trace.objects.filter(pk=trace_id).update(last_seq=last_seq + len(events))

@@ -3,7 +3,6 @@
 Any other counts as missing, whether it is here or not. So a digest alone tells nothing, and claims nothing.
 """
 
-import re
 import tempfile
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -12,7 +11,9 @@ from django.db.models import Q
 
 from evalweb.accounts.models import User
 from evalweb.blobs import store
+from evalweb.blobs.places import is_digest
 from evalweb.catalog.models import TaskVersion
+from evalweb.core.batches import in_batches
 from evalweb.pushing.documents import Again
 from evalweb.pushing.models import Upload
 from evalweb.pushing.parcels import Reader, damaged
@@ -38,7 +39,7 @@ def missing_blobs(user: User, digests: Collection[str]) -> list[str]:
 def take_blobs(user: User, parcel: Reader) -> None:
     for record in parcel.lines():
         match record:
-            case [str(digest), int(size)] if _is_digest(digest):
+            case [str(digest), int(size)] if is_digest(digest):
                 with tempfile.SpooledTemporaryFile(1 << 20) as packed:
                     parcel.copy(size, packed)
                     packed.seek(0)
@@ -54,11 +55,9 @@ def take_blobs(user: User, parcel: Reader) -> None:
 def claim_blobs(user: User, named: Iterable[Any], *, publish: bool) -> None:
     """For rows that are about to name them."""
     named = list(named)
-    if not all(map(_is_digest, named)):
+    if not all(map(is_digest, named)):
         raise damaged("a row names a file by something other than a digest")
-    digests = sorted(set(named) - {ABSENT})
-    for start in range(0, len(digests), _AT_ONCE):
-        batch = digests[start : start + _AT_ONCE]
+    for batch in in_batches(sorted(set(named) - {ABSENT}), _AT_ONCE):
         if missing := missing_blobs(user, batch):
             raise Again(f"The file {missing[0]} has not been sent.")
         if publish:
@@ -66,7 +65,3 @@ def claim_blobs(user: User, named: Iterable[Any], *, publish: bool) -> None:
             own = Upload.objects.filter(user=user, digest__in=batch, public=False)
             free = list(own.select_for_update(skip_locked=True).values_list("pk", flat=True))
             Upload.objects.filter(pk__in=free).update(public=True)
-
-
-def _is_digest(value: Any) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch("[0-9a-f]{64}", value))

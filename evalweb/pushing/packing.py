@@ -1,6 +1,5 @@
 """Gathers an experiment's rows from this store."""
 
-import re
 import stat
 import tarfile
 import tempfile
@@ -10,7 +9,7 @@ from typing import Any
 
 from django.db.models import Max, Model, Q, QuerySet
 
-from evalweb.authoring.exporting import TRAJECTORY
+from evalweb.authoring.exporting import TRAJECTORY, trace_copied_in
 from evalweb.blobs import store
 from evalweb.catalog import models as catalog
 from evalweb.experiments import models as runs
@@ -113,10 +112,9 @@ def _rows_of(experiment: runs.Experiment) -> list[QuerySet[Model]]:
 def _without_private_session(tree: str) -> str:
     """A task that was made from a session holds a copy of it, which goes only where its owner shared it."""
     with store.open_blob(tree) as archive:
-        copy = trees.read_file(archive, TRAJECTORY) or b""
-    source = re.search(rb'"trajectory_id":\s*"(\w+)"', copy)
+        source = trace_copied_in(trees.read_file(archive, TRAJECTORY))
     hidden = Trace.objects.filter(Q(private_to__isnull=False) | Q(purged_at__isnull=False))
-    if not (source and hidden.filter(pk=source[1].decode()).exists()):
+    if not (source and hidden.filter(pk=source).exists()):
         return tree
     with tempfile.TemporaryFile() as rest:
         with (

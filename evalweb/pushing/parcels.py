@@ -14,7 +14,6 @@ import zstandard
 from runners import limits
 from runners.failures import InputError
 
-LONGEST_LINE_BYTES = limits.PUSHED_ROW_BYTES
 _CHUNK = 1 << 18
 # A stream that is cut short unpacks without an error, so its end is spelled out.
 _END = b'"end"\n'
@@ -67,9 +66,9 @@ class Reader:
         self.size = 0
 
     def lines(self) -> Iterator[list[Any]]:
-        while (line := self._take(LONGEST_LINE_BYTES, to_end_of_line=True)) != _END:
-            if len(line) == LONGEST_LINE_BYTES:
-                raise InputError(f"A row of over {LONGEST_LINE_BYTES:,} bytes cannot be pushed.")
+        while (line := self._take(limits.PUSHED_ROW_BYTES, to_end_of_line=True)) != _END:
+            if len(line) == limits.PUSHED_ROW_BYTES:
+                raise InputError(f"A row of over {limits.PUSHED_ROW_BYTES:,} bytes cannot be pushed.")
             try:
                 record = json.loads(line)
             except (ValueError, RecursionError):

@@ -1,14 +1,14 @@
 """Pushes an experiment: the blobs that the server lacks, then its traces, and last its rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field
 
 from evalweb.blobs import store
 from evalweb.blobs.references import blobs_in, blobs_of_values
+from evalweb.core.batches import in_batches
 from evalweb.experiments.models import Experiment
 from evalweb.pushing import packing
 from evalweb.pushing.client import Refused, Server
@@ -17,8 +17,6 @@ from evalweb.pushing.parcels import Reader, Writer
 from evalweb.pushing.tables import ABSENT, BY_LABEL
 from evalweb.traces.models import Event, Trace
 from runners.failures import InfrastructureError
-
-T = TypeVar("T")
 
 # What the server takes in one go, well within a proxy's patience.
 PARCEL_BYTES, PARCEL_RECORDS = 4 * 10**6, 2000
@@ -111,7 +109,7 @@ class _Sending:
         return self._experiment.revision
 
     def _send_blobs(self, digests: Iterable[str]) -> None:
-        for batch in _batches(each for each in digests if each != ABSENT):
+        for batch in in_batches((each for each in digests if each != ABSENT), MOST_OFFERED):
             offered = set(batch)
             wanted = self._server.post("/push/offers", Offer(blobs=sorted(offered)), Wanted)
             with _Outbox(self._server, "/push/blobs") as outbox:
@@ -126,7 +124,7 @@ class _Sending:
 
     def _send_traces(self) -> None:
         traces = Trace.objects.filter(attempt__trial__experiment=self._experiment).order_by("pk")
-        for batch in _batches(packing.records(traces)):
+        for batch in in_batches(packing.records(traces), MOST_OFFERED):
             offer = Offer(traces={pk: values["last_seq"] for _, pk, values in batch})
             there = self._server.post("/push/offers", offer, Wanted).traces
             wanted = [header for header in batch if header[1] in there]
@@ -143,9 +141,3 @@ class _Sending:
                             outbox.add(header)
                         outbox.add(event)
             self._traces += len(wanted)
-
-
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
-    left = iter(items)
-    while batch := list(islice(left, MOST_OFFERED)):
-        yield batch

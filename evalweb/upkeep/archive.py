@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import os
-import re
 import shutil
 import tarfile
 import time
@@ -16,7 +15,7 @@ from typing import IO, Any
 import zstandard
 from pydantic import AwareDatetime, BaseModel
 
-from evalweb.blobs.places import DamagedBlob
+from evalweb.blobs.places import DamagedBlob, digest_of
 from evalweb.blobs.reading import CheckedReader
 from evalweb.core import upgrading
 from runners.failures import InputError
@@ -27,7 +26,6 @@ DATABASE, SECRET_KEY = "evalweb.sqlite3", "secret_key"
 PACKED_DATABASE = f"{DATABASE}.zst"
 # What else of the data folder cannot be made again.
 FOLDERS = ("adapters", "session-trees", "demo")
-_BLOB = re.compile(r"blobs/([0-9a-f]{2})/([0-9a-f]{62})\.zst")
 _CHUNK, _LONGEST_NAME = 1 << 20, 255
 
 
@@ -134,7 +132,8 @@ def _header(content: bytes, source: str) -> Header:
 
 
 def _write(member: tarfile.TarInfo, content: _Hashing, folder: Path) -> None:
-    parts, blob = member.name.split("/"), _BLOB.fullmatch(member.name)
+    parts = member.name.split("/")
+    blob = digest_of("/".join(parts[1:])) if parts[0] == "blobs" else None
     in_a_folder = parts[0] in FOLDERS and len(parts) > 1 and all(map(_is_name, parts))
     if not (blob or in_a_folder or member.name in (PACKED_DATABASE, SECRET_KEY)):
         raise ValueError(f"{member.name!r} has no place in a backup")
@@ -142,7 +141,7 @@ def _write(member: tarfile.TarInfo, content: _Hashing, folder: Path) -> None:
     with path.open("x+b") as file:
         shutil.copyfileobj(content, file)
         file.seek(0)
-        if blob and not is_whole(file, blob[1] + blob[2]):
+        if blob and not is_whole(file, blob):
             raise ValueError(f"{member.name} does not match its name")
     if not blob:
         path.chmod(0o700 if member.mode & 0o100 else 0o600)

@@ -41,7 +41,8 @@ class Backup:
     """Rows name them, but they were missing or damaged before the backup."""
 
 
-def back_up(file: Path) -> Backup:
+def back_up(file: Path, *, needs_blobs: bool = True) -> Backup:
+    """With `needs_blobs`, a store that holds none of its blobs is taken for a wrong setting."""
     _check_target(file)
     header = archive.Header(
         format=archive.FORMAT,
@@ -62,6 +63,11 @@ def back_up(file: Path) -> Backup:
             with databases.opened(folder) as staged:
                 backup = Backup(contents_of(staged))
                 _add_blobs(writer, _distinct(references.blobs_in_use(staged), folder), backup)
+            if needs_blobs and backup.lost_blobs and not backup.blobs:
+                raise InfrastructureError(
+                    f"No backup was written: {store.location()} holds none of the database's blobs. "
+                    "Check EVALWEB_BLOB_URL."
+                )
             _add_database(writer, folder)
             writer.add(archive.SECRET_KEY, settings.SECRET_KEY.encode())
             for name in archive.FOLDERS:
@@ -134,11 +140,6 @@ def _add_blobs(writer: archive.Writer, digests: Iterable[str], backup: Backup) -
             backup.blobs += 1
         else:
             backup.lost_blobs.append(digest)
-    if backup.lost_blobs and not backup.blobs:
-        raise InfrastructureError(
-            f"No backup was written: {store.location()} holds none of the database's blobs. "
-            "Check EVALWEB_BLOB_URL."
-        )
 
 
 def _add_database(writer: archive.Writer, folder: Path) -> None:

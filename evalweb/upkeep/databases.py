@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from django.apps import apps
@@ -11,6 +10,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.models import Model
 
+from evalweb.core.batches import in_batches
 from evalweb.core.upgrading import copy_sqlite
 from evalweb.upkeep import staging
 from evalweb.upkeep.archive import DATABASE
@@ -84,5 +84,5 @@ def _copy_rows(model: type[Model], source: str, target: str) -> None:
         for row in stored.iterator(_BATCH)
     )
     with into.cursor() as cursor:
-        while batch := list(islice(rows, _BATCH)):
+        for batch in in_batches(rows, _BATCH):
             cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({places})", batch)

@@ -2,10 +2,8 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
 from typing import Any
 
 from django.db import connection
@@ -15,6 +13,7 @@ from django.utils import timezone
 
 from evalweb.blobs import holding, references, store
 from evalweb.core import occupancy
+from evalweb.core.batches import in_batches
 from evalweb.experiments.models import Attempt, Experiment, ProbeFinding, Snapshot, StepVerdict
 from evalweb.jobs import queue
 from evalweb.jobs.models import Job
@@ -108,7 +107,7 @@ def _prune_attempt(attempt: Attempt) -> None:
     calls = Event.objects.filter(trace=attempt.trace_id, step=None, kind="model_call")
     released = {*references.blobs_in(calls), *references.blobs_in(attempt.snapshots.all())}
     Released.objects.bulk_create([Released(each) for each in released], _BATCH, ignore_conflicts=True)
-    for pks in _batches(iter(list(calls.values_list("pk", flat=True)))):
+    for pks in in_batches(list(calls.values_list("pk", flat=True)), _BATCH):
         rows = [Event(pk=row.pk, data=_without_bodies(row.data), blob="") for row in calls.filter(pk__in=pks)]
         Event.objects.bulk_update(rows, ["data", "blob"])
     attempt.snapshots.update(step_diff="", contents="", files={})
@@ -140,7 +139,7 @@ def _remove_released() -> Freed:
             else:
                 freed.waiting_blobs += 1
                 released.remove(digest)
-        for batch in _batches(iter(released)):
+        for batch in in_batches(released, _BATCH):
             Released.objects.filter(pk__in=batch).delete()
     return freed
 
@@ -180,7 +179,3 @@ def _database_bytes() -> int:
         else:
             cursor.execute("SELECT pg_database_size(current_database())")
         return int(cursor.fetchone()[0])
-
-
-def _batches(items: Iterator[Any]) -> Iterator[list[Any]]:
-    return iter(lambda: list(islice(items, _BATCH)), [])

@@ -23,7 +23,6 @@ from evalweb.upkeep.backing_up import Contents, back_up, contents_of
 from runners.config import environment
 from runners.failures import InfrastructureError, InputError
 
-OLD_BACKUP = "backup.tar"
 _SQLITE_FILES = tuple(archive.DATABASE + ending for ending in ("", "-wal", "-shm"))
 # The owner alone is no data: the first command makes one.
 _SIGNS_OF_USE = {
@@ -100,7 +99,8 @@ def _install(folder: Path, home: Path, *, keep_old: bool) -> Path | None:
     aside = Path(tempfile.mkdtemp(prefix=f"before-restore-{timezone.now():%Y%m%d-%H%M%S}-", dir=home))
     try:
         if keep_old and not on_sqlite:
-            back_up(aside / OLD_BACKUP)
+            # Losing them may be the very reason for this restore.
+            back_up(aside / "backup.tar", needs_blobs=False)
         if on_sqlite and not (settings.EVALWEB_BLOB_URL or blobs.is_symlink() or blobs.is_mount()):
             names.append("blobs")
         else:
@@ -115,7 +115,7 @@ def _install(folder: Path, home: Path, *, keep_old: bool) -> Path | None:
             if not on_sqlite:
                 databases.load_from(folder)
     except BaseException:
-        (aside / OLD_BACKUP).unlink(missing_ok=True)
+        # The old store's backup stays: a commit whose answer was lost may have gone through.
         if not any(aside.iterdir()):
             aside.rmdir()
         raise

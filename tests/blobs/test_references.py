@@ -59,5 +59,5 @@ def test_digests_are_found_inside_json_and_nothing_else_is():
     Harness.objects.create(digest=C, files=A, agent_files={"AGENTS.md": {"blob": B, "executable": False}})
     Harness.objects.create(digest="bare")
 
-    assert references.blobs_of(Inspection(options=options)) == {A}
+    assert references.blobs_of_values(Inspection, {"options": options}) == {A}
     assert sorted(references.blobs_in_use()) == [A, B]

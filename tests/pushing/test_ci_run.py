@@ -72,7 +72,8 @@ def test_a_job_takes_the_quarantines_and_is_set_against_the_main_branch(
 def test_the_documented_job_uses_commands_and_flags_that_exist(cli):
     manual = (Path(__file__).parents[2] / "docs/pushing.md").read_text()
     [job] = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])["jobs"].values()
-    commands = [step["run"].split() for step in job["steps"] if step.get("run", "").startswith("evalweb ")]
+    lines = [step.get("run", "").removeprefix("exec ") for step in job["steps"]]
+    commands = [line.split() for line in lines if line.startswith("evalweb ")]
 
     assert [words[1] for words in commands] == ["run", "push"]
     for _, name, *words in commands:

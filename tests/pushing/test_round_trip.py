@@ -38,6 +38,7 @@ from runners.judges.settings import MOCK, choose_judge
 from tests.support.factories import signed_in_client
 from tests.support.suites import FIXING_SCRIPT, eventually, write_files
 from tests.support.trajectories import bring, harbor_job
+from tests.upkeep import kept
 
 pytestmark = pytest.mark.slow
 
@@ -246,6 +247,18 @@ def test_a_push_that_is_cut_off_shows_nothing_and_can_be_repeated(run, suite, te
     assert_same(team, api=of_experiment(experiment))
     assert team.ask("GET", f"/api/v1/tasks/{trial.task_id}/export").status_code == 200
     assert team.sql("SELECT 1 FROM pushing_arrival WHERE trace_id = %s", trial.trace_id) == []
+
+
+def test_the_history_of_the_first_release_can_be_pushed(team, tmp_path):
+    laptop, record = kept.unpacked(kept.FIRST, tmp_path), kept.record_of(kept.FIRST)["api"]
+
+    pushed = laptop.json("push", "--all")["experiments"]
+
+    assert sorted(each["id"] for each in pushed) == sorted(
+        each["id"] for each in record["/experiments"]["items"]
+    )
+    for path in filter(re.compile(r"/(trials/\w+|experiments/\w+/rates)").fullmatch, record):
+        assert list(kept.differences(comparable(record[path]), comparable(team.get(path, "owner")))) == []
 
 
 def test_pushes_at_once_do_not_collide(run, suite, team, monkeypatch):

@@ -1,6 +1,7 @@
 """The stores that releases wrote, and what each must show."""
 
 import json
+import math
 import sqlite3
 import subprocess
 import sys
@@ -54,6 +55,8 @@ def differences(then, now, place=""):
     elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         for index, pair in enumerate(zip(then, now, strict=True)):
             yield from differences(*pair, f"{place} {index}")
+    elif isinstance(then, float) and isinstance(now, float) and math.isclose(then, now, rel_tol=1e-14):
+        return  # A sum's last digit depends on the order in which a database adds.
     elif then != now:
         yield f"{place}: {str(then)[:200]} is now {str(now)[:200]}"
 

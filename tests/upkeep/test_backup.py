@@ -3,7 +3,9 @@ import json
 import sqlite3
 import tarfile
 from contextlib import closing
+from pathlib import Path
 
+import psycopg
 import pytest
 import zstandard
 
@@ -83,6 +85,20 @@ def test_everything_survives_the_way_from_sqlite_to_postgresql_and_s3_and_back(
         assert ".env" not in tar.getnames()
     assert not [*team.home.glob("staging-*"), *laptop.home.glob("staging-*")]
 
+    # The bucket is lost, and the database has moved on since the backup.
+    team.extra_env["EVALWEB_BLOB_URL"] = str(tmp_path / "blobs")
+    with psycopg.connect(database_url, autocommit=True) as database:
+        database.execute("INSERT INTO catalog_project (name) VALUES ('later')")
+    aside = team.json("restore", "team.tar", "--force")["kept_aside"]
+
+    assert len(kept.blobs_in(tmp_path)) == made["blobs"]
+    (unpacked := tmp_path / "aside").mkdir()
+    archive.unpack(Path(aside, "backup.tar"), unpacked)
+    later = "SELECT name FROM catalog_project WHERE name = 'later'"
+    assert kept.query(unpacked / archive.DATABASE, later) == [{"name": "later"}]
+    with psycopg.connect(database_url) as database:
+        assert database.execute(later).fetchall() == []
+
 
 def comparable(database):
     """PostgreSQL puts a JSON object's keys in an order of its own."""
@@ -143,6 +159,10 @@ def test_a_backup_that_fails_leaves_the_earlier_one_and_a_lost_blob_is_named(tmp
             backing_up.back_up(file)
         assert [each.read_bytes() for each in folder.iterdir()] == [earlier]
         assert not list(settings.EVALWEB_HOME.glob("staging-*"))
+    monkeypatch.undo()
+    store.remove(whole)
+    with pytest.raises(InputError, match="holds none of the database's blobs"):
+        backing_up.back_up(file)
     file.write_text("my notes")
     with pytest.raises(InputError, match="is not a backup"):
         backing_up.back_up(file)
