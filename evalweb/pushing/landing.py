@@ -95,6 +95,7 @@ class _Landing:
         self._theirs = merge.build(Experiment, row := merge.rows.one(Experiment))
         merge.remember(row, self._theirs.pk)
         self._check_experiment()
+        self._shelf.note_branch(self._theirs.branch)
         self._push: Push | None = None
         self._moved_here = self.has_new_results = False
         self._new_inspections: set[str] = set()

@@ -67,6 +67,12 @@ class Shelf:
                 raise damaged("a task's current version is another task's")
         Task.objects.bulk_update([self._tasks[pk] for pk in self._new_tasks], ["current"], batch_size=200)
 
+    def note_branch(self, branch: str) -> None:
+        """CI may be a suite's only pusher, and a pull request must not replace the main branch's tasks."""
+        if self._own and branch and branch not in main_branches():
+            of_main = self.suite.experiments.filter(branch__in=main_branches(), push__led=True)
+            self._own = not of_main.exists()
+
     def settle(self, experiment: Experiment) -> bool:
         """Once its trials are here. Says whether the suite followed the push."""
         later = Push.objects.filter(
@@ -77,7 +83,7 @@ class Shelf:
         elif not self._may_launch:
             kept = "Changing what the server runs needs the permission to launch"
         elif not self._own and experiment.branch not in main_branches():
-            kept = "Only a run of the main branch changes a suite that others use"
+            kept = "Only a run of the main branch changes a suite that is shared or follows it"
         elif not self._own and later.exists():
             kept = "A later run of the main branch has been pushed"
         else:

@@ -71,6 +71,26 @@ def test_only_the_main_branch_and_the_launch_permission_change_what_the_server_r
         push(older, "viewer")
 
 
+def test_a_pull_request_changes_no_suite_that_only_ci_pushes(run, suite, team, push):
+    def tasks():
+        return team.sql(
+            """SELECT t.name, t.current_id FROM catalog_task t JOIN catalog_suite s ON s.id = t.suite_id
+            JOIN catalog_project p ON p.id = s.project_id WHERE p.name = %s AND NOT t.removed""",
+            suite.project,
+        )
+
+    folder = suite()
+    push(on_branch(run(folder), "main"), "ci")
+    before = tasks()
+    write_task(folder / "tasks/add", {"instruction.md": "Not reviewed."})
+    write_task(folder / "tasks/extra")
+
+    done = push(on_branch(run(folder), "topic"), "ci")
+
+    assert tasks() == before
+    assert len(done.notes) == 2 and all("the main branch" in note for note in done.notes)
+
+
 def test_addresses_paths_and_private_sessions_stay_behind(run, suite, team, push):
     session = make_trace()
     Trace.objects.filter(pk=session.pk).update(private_to=make_user())
