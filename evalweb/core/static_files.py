@@ -24,12 +24,13 @@ def with_static_files(application: Any) -> ASGI3Application:
             if name in _PASSED_ON
         }
         response, body = file.get_response("GET", asked), b""
+        fields = _ALWAYS | dict(response.headers)
         if response.file:
             with response.file as opened:
                 body = opened.read()
-        headers = [
-            (name.encode(), value.encode()) for name, value in (_ALWAYS | dict(response.headers)).items()
-        ]
+            # WhiteNoise's is as of the start. After an upgrade in place, a browser would wait for the rest.
+            fields["Content-Length"] = str(len(body))
+        headers = [(name.encode(), value.encode()) for name, value in fields.items()]
         await send(
             {
                 "type": "http.response.start",
