@@ -143,6 +143,17 @@ def if_possible(action: Callable[[], object]) -> bool:
     return True
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For who uses the database after Ctrl-C, which can leave the connection in the middle of a query."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if not connection.in_atomic_block:
+            connection.close()
+        raise
+
+
 def limit_idling() -> None:
     """Call it in a transaction that takes locks. A frozen or vanished process then keeps them one lease."""
     if connection.vendor == "postgresql":

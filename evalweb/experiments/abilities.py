@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from evalweb.blobs import store
 from evalweb.catalog.models import Harness
+from evalweb.core import outages
 from evalweb.core.storable import storable
 from evalweb.experiments.credentials import redactor_of_machine
 from evalweb.experiments.needs import forwardable
@@ -68,6 +70,13 @@ def _judge(settings: dict[str, Any]) -> None:
     get_judge(JudgeSettings.model_validate(settings), config.environment())
 
 
+def _blob(digest: str) -> str:
+    with outages.patience(0):
+        if store.exists(digest):
+            return ""
+    return f"They are not in {store.location()}. Give it and the launcher the same EVALWEB_BLOB_URL."
+
+
 def _variable(name: str) -> str:
     return "" if name in forwardable(config.environment()) else f"Set {name} in its shell or its .env."
 
@@ -81,6 +90,7 @@ _CHECKS: dict[str, Any] = {
     "credential": _credential,
     "sandbox": lambda name: get_sandbox(name).problem(),
     "judge": _judge,
+    "blob": _blob,
     "variable": _variable,
     "path": _path,
 }

@@ -20,7 +20,7 @@ from evalweb.experiments.rubrics import check_judge
 from evalweb.experiments.subject import check_agent
 from evalweb.experiments.verify import Verification, probe
 from evalweb.experiments.worker_needs import of_task, variables_on_workers
-from evalweb.jobs import queue
+from evalweb.jobs import crew, queue
 from runners import config
 from runners.failures import Code, InfrastructureError, InputError
 from runners.process import Checkpoint
@@ -92,7 +92,7 @@ def run_check_job(claim: queue.Claim) -> None:
         check_tasks(
             {version.task.name: version for version in versions},
             sandbox=experiment.sandbox,
-            concurrency=experiment.batch.limit,
+            concurrency=crew.at_once(experiment.batch.limit),
             checkpoint=claim.checkpoint,
         )
         install_for(experiment, versions, claim.checkpoint)

@@ -14,7 +14,6 @@ from evalweb.experiments import hooks
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.jobs import queue
 from evalweb.jobs.models import Batch
-from evalweb.jobs.needs import stored
 from runners.failures import Code, Failure, Outcome, Retry
 
 CHECK_JOB, TRIAL_JOB, STEP_JOB = "experiment.check", "experiment.trial", "attempt.verify_step"
@@ -82,7 +81,7 @@ def queue_work(experiment: Experiment, *, checked: bool) -> None:
 
     for_workers = not experiment.batch.owner
     if not checked:
-        needs = {experiment.pk: stored(worker_needs.of_run(experiment))} if for_workers else None
+        needs = {experiment.pk: worker_needs.of_checks(experiment)} if for_workers else None
         queue.add(experiment.batch_id, CHECK_JOB, [(experiment.pk, 0)], needs)
         return
     # In rounds, so that a run which stops early has tried every task about equally often. The cells of a

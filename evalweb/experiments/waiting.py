@@ -26,6 +26,7 @@ def wait(experiments: Sequence[Experiment], on_poll: Callable[[], None] = lambda
     wait_for_pools(1)
 
 
+@outages.interruptible()
 def until_ended(
     experiments: Sequence[Experiment],
     on_poll: Callable[[], None] = lambda: None,

@@ -1,4 +1,4 @@
-"""What trials and verifications ask of a worker: all that is no row or blob, and so cannot travel.
+"""What trials and verifications ask of a worker: the team's blobs, and all that cannot travel.
 
 `abilities` has the other half, a check for each kind of need.
 """
@@ -21,7 +21,13 @@ from runners.routes import RouteChoice, RouteKind, is_loopback
 from runners.sandboxes import get_sandbox
 
 
-def of_run(experiment: Experiment) -> list[Need]:
+def of_checks(experiment: Experiment) -> int | None:
+    """The NeedSet for what is tried before its first trial."""
+    versions = TaskVersion.objects.filter(trials__experiment=experiment).order_by("pk")[:1]
+    return stored([*_of_run(experiment), *of_blobs(versions)])
+
+
+def _of_run(experiment: Experiment) -> list[Need]:
     """What all of its trials have in common."""
     harness, sandbox = experiment.harness, experiment.sandbox
     needs = [_sandbox(sandbox), *of_judge(experiment.judge_settings)]
@@ -41,7 +47,7 @@ def of_trials(experiment: Experiment) -> dict[str, int | None]:
     """The NeedSet of each trial that is queued."""
     waiting = experiment.trials.filter(status=Trial.Status.QUEUED)
     versions = TaskVersion.objects.filter(pk__in=waiting.values("version"))
-    sets = of_versions(versions, experiment.sandbox, of_run(experiment))
+    sets = of_versions(versions, experiment.sandbox, _of_run(experiment))
     return {trial: sets[version] for trial, version in waiting.values_list("pk", "version")}
 
 
@@ -50,10 +56,12 @@ def of_versions(
 ) -> dict[int, int | None]:
     """The NeedSet for running the commands of each, by its id."""
     offered, sets, known = variables_on_workers(), {}, dict[str, int | None]()
+    versions = list(versions)
+    common = [*besides, _sandbox(sandbox), *of_blobs(versions)]
     for version in versions:
         own = list(of_task(version, sandbox, offered))
         if repr(own) not in known:
-            known[repr(own)] = stored([*besides, _sandbox(sandbox), *own])
+            known[repr(own)] = stored([*common, *own])
         sets[version.pk] = known[repr(own)]
     return sets
 
@@ -65,6 +73,12 @@ def of_task(version: TaskVersion, sandbox: str, offered: Mapping[str, str]) -> I
         yield Need(kind="variable", label=f"the variable {name}", given={"name": name})
     for path in version.spec.mounts if get_sandbox(sandbox).isolated else ():
         yield _path(path, "which a task `mounts`")
+
+
+def of_blobs(versions: Iterable[TaskVersion]) -> list[Need]:
+    """One blob stands for all. A worker that looks in another store would fail every job that it took."""
+    trees = sorted(version.start_tree for version in versions)
+    return [Need(kind="blob", label="the tasks' files", given={"digest": each}) for each in trees[:1]]
 
 
 def of_judge(judge: JudgeSettings | None) -> list[Need]:

@@ -151,6 +151,12 @@ class Crew:
             self.wake()
 
 
+def at_once(wanted: int) -> int:
+    """How many things a job may do side by side. A run's limit is for all workers, not for this one."""
+    crew: Crew | None = getattr(_current, "crew", None)
+    return min(wanted, crew._places) if crew else wanted
+
+
 @contextmanager
 def waiting_for(batch_id: int) -> Iterator[None]:
     """A job that only waits for another batch gives up its place, which may be the only one there is."""

@@ -130,7 +130,7 @@ def wait(inspections: Sequence[Inspection], on_poll: Callable[[], None] = lambda
     )
     polls = 0
     try:
-        with outages.patience():
+        with outages.interruptible(), outages.patience():
             while outages.patiently(active.exists):
                 outages.if_possible(on_poll)
                 time.sleep(_POLL_S)
@@ -234,10 +234,10 @@ def _queue(
 def _needs(
     inspection: Inspection, rows: Sequence[Observation], judge: JudgeSettings | None, runs_commands: bool
 ) -> dict[str, int | None]:
-    of_judge = worker_needs.of_judge(judge)
+    of_judge, versions = worker_needs.of_judge(judge), {row.version for row in rows if row.version}
     if not runs_commands:
-        return dict.fromkeys((str(row.pk) for row in rows), stored(of_judge))
-    versions = {row.version for row in rows if row.version}
+        needs = stored([*of_judge, *worker_needs.of_blobs(versions)])
+        return dict.fromkeys((str(row.pk) for row in rows), needs)
     sets = worker_needs.of_versions(versions, inspection.sandbox, of_judge)
     return {str(row.pk): sets[row.version.pk] for row in rows if row.version}
 

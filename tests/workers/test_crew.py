@@ -2,16 +2,19 @@
 
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
+from django.db import connection
 
-from evalweb.experiments import pipeline, waiting
+from evalweb.experiments import checks, pipeline, waiting
 from evalweb.experiments.models import Attempt
 from evalweb.jobs import broker, clock, pacing, queue, registry, roster
 from evalweb.jobs.crew import Crew
 from evalweb.jobs.holdups import holdups
 from evalweb.jobs.models import Batch, Job, Worker
 from evalweb.jobs.needs import Need, stored
+from evalweb.verifiers import inspections
 from evalweb.verifiers.validation import ValidateOptions, start_validation
 from evalweb.workers.running import new_crew
 from tests.support.chat_server import ChatServer
@@ -191,6 +194,42 @@ def test_a_task_waits_alone_for_the_worker_that_has_its_variable(team, run, tmp_
 
     assert [each["state"] for each in listed] == ["idle", "lost"]
     assert experiment.trials.get(task_name="add").attempt_count == 0
+
+
+@pytest.mark.trials
+def test_a_worker_with_other_blobs_takes_nothing_and_checks_no_more_than_it_has_places(
+    team, run, tmp_path, settings, monkeypatch
+):
+    asked = []
+    monkeypatch.setattr(checks, "check_tasks", lambda *_, concurrency, **__: asked.append(concurrency))
+    experiment = run(write_suite(tmp_path), agent="mock", concurrency=200, wait=False)
+    validation = start_validation(experiment.trials.get().task, ValidateOptions())
+    shared, settings.EVALWEB_BLOB_URL = settings.EVALWEB_BLOB_URL, str(tmp_path / "other-blobs")
+
+    with working(new_crew(2)):
+        for batch in (experiment.batch_id, validation.batch_id):
+            assert "the same EVALWEB_BLOB_URL" in eventually(partial(unmet, batch))["the tasks' files"]
+        assert not Job.objects.exclude(claims=0).exists()
+        inspections.cancel(validation)
+        settings.EVALWEB_BLOB_URL = shared
+        waiting.wait([experiment])
+
+    assert (experiment.trials.get().outcome, asked) == ("pass", [2])
+
+
+def test_ctrl_c_in_the_middle_of_a_query_still_stops_the_work(team, run, tmp_path):
+    def interrupted():
+        if connection.vendor == "postgresql":
+            connection.connection.pgconn.send_query(b"SELECT 1")
+        raise KeyboardInterrupt
+
+    experiment = run(write_suite(tmp_path), agent="mock", wait=False)
+    validation = start_validation(experiment.trials.get().task, ValidateOptions())
+    for wait, work in ((waiting.wait, experiment), (inspections.wait, validation)):
+        with pytest.raises(KeyboardInterrupt):
+            wait([work], interrupted)
+
+    assert (experiment.status, validation.status) == ("stopped", "cancelled")
 
 
 def test_a_launchers_own_threads_are_listed(run, claude, tmp_path, admin_client):
