@@ -19,9 +19,14 @@ def _start_crew(sender: Any, **_: Any) -> None:
     from evalweb.workers.running import new_crew
 
     crews.append(crew := new_crew(sender.controller.concurrency))
-    # No daemon, so that the process waits for the running jobs.
-    threading.Thread(target=crew.work).start()
-    signals.worker_shutdown.connect(lambda **_: crew.stop(), weak=False)
+    (working := threading.Thread(target=crew.work, daemon=True)).start()
+
+    def finish(**_: Any) -> None:
+        # Here, and not at exit: by then Python refuses the running jobs their thread pools.
+        crew.stop()
+        working.join()
+
+    signals.worker_shutdown.connect(finish, weak=False)
 
 
 signals.worker_ready.connect(_start_crew)

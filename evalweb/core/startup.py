@@ -13,6 +13,8 @@ from evalweb.core.migration_lock import sole_migrator
 from evalweb.core.occupancy import entering
 from runners.failures import InputError
 
+_FIRST_OF_TEAMS = ("jobs", "0002_workers_and_needs")
+
 
 def start(*, upgrade: bool = True) -> None:
     """Without `upgrade`, a team's database that is older than this program is refused."""
@@ -54,7 +56,8 @@ def bring_up_to_date(*, keep_copy: bool = True, upgrade: bool = True) -> None:
 
 
 def _refuse_older(applied: upgrading.Migrations) -> None:
-    if applied and (ahead := sorted(upgrading.shipped_migrations() - applied)):
+    # Before that migration there was no team, and a worker upgraded the tables like any other command.
+    if _FIRST_OF_TEAMS in applied and (ahead := sorted(upgrading.shipped_migrations() - applied)):
         raise InputError(
             f"This evalweb is newer than the team's database, which lacks {'.'.join(ahead[0])}. Nothing was "
             "changed. Upgrade the server and start it first, or install the server's version here."

@@ -60,6 +60,24 @@ def test_a_worker_runs_the_trials_with_its_own_key_and_a_second_finishes_for_a_d
     evalweb.finish(second)
 
 
+def test_celerys_own_command_runs_trials_and_lets_them_finish(evalweb, claude, redis):
+    claude.does("while not (notes / 'go').exists(): time.sleep(0.05)\nfix(); finish()")
+    write_suite(evalweb.folder)
+    run = evalweb.start("run", "-y", "-k", 1, "--json")
+    env = {name: value for name, value in evalweb.env.items() if name != "CELERY_BROKER_URL"}
+    argv = [sys.executable, "-m", "celery", "-A", "evalweb", "worker"]
+    worker = subprocess.Popen(argv, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    evalweb.started.append(worker)
+    eventually(lambda: claude.pids)
+
+    worker.terminate()
+    assert any("Warm shutdown" in line for line in worker.stdout)
+    (claude.notes / "go").touch()
+
+    evalweb.finish(worker)
+    assert '"attempts": 1' in evalweb.finish(run).stdout
+
+
 def test_a_redis_that_is_down_is_named(evalweb, claude, redis):
     write_suite(evalweb.folder)
     redis.kill()

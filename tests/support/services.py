@@ -318,8 +318,8 @@ def blob_url(s3_server):
 
 
 @pytest.fixture
-def team_env(postgres_server, migrated_database, redis_url, blob_url):
-    """The variables of a new team, whose database has its tables already."""
+def team_env(s3_server, postgres_server, migrated_database, redis_url, blob_url):
+    """The variables of a new team, whose database has its tables. S3 is first, to warm up meanwhile."""
     return team_variables(
         postgres_server.start().create_database(like=migrated_database), redis_url, blob_url
     )

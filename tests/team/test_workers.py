@@ -2,6 +2,8 @@
 
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from collections import Counter
 
@@ -23,7 +25,7 @@ WAITS = """
 say("Waiting for the signal.")
 while not (notes / "go").exists():
     time.sleep(0.05)
-fix(); finish("All fixed.")
+fix(); say("All fixed."); finish()
 """
 KINDS = ["audit", "crosscheck", "diagnosis", "regrade", "validate"]
 REFERENCE = """\
@@ -67,12 +69,21 @@ class Web:
     def api(self, path, body=None):
         return self.ask(f"/api/v1{path}", body).json()
 
+    def listed(self, path):
+        """For polling, which would otherwise take a core and run into the request rate."""
+        time.sleep(0.25)
+        return self.api(path)["items"]
+
     def until_idle(self):
-        for _ in range(360):
-            lists = (self.api(f"/{name}")["items"] for name in ("experiments", "inspections"))
-            if not any(each["status"] in ("queued", "running") for listed in lists for each in listed):
+        for _ in range(300):
+            work = [*self.listed("/inspections"), *self.listed("/experiments")]
+            # Verifying steps is neither of those.
+            if not (
+                any(each["status"] in ("queued", "running") for each in work)
+                or self.listed("/workers/waiting")
+                or any(each["jobs"] for each in self.listed("/workers"))
+            ):
                 return
-            time.sleep(0.5)
         pytest.fail(f"Still at work: {self.api('/workers')} {self.api('/workers/waiting')}")
 
 
@@ -85,7 +96,7 @@ def test_a_run_goes_through_two_workers_and_two_web_processes_while_a_browser_wa
     assert not shutil.which("claude", path=laptop.env["PATH"])
     run = laptop.start("run", "-y", "-k", 6, "-c", 3, "--json")
     one, other = map(Web, [machine(name).start("serve", "--port", 0) for name in ("web-1", "web-2")])
-    [experiment] = eventually(lambda: one.api("/experiments")["items"])
+    [experiment] = eventually(lambda: one.listed("/experiments"))
     shutil.rmtree(laptop.folder / "evals")
     shutil.rmtree(laptop.home / "cache", ignore_errors=True)
 
@@ -98,7 +109,7 @@ def test_a_run_goes_through_two_workers_and_two_web_processes_while_a_browser_wa
 
         first = machine("worker-1")
         stopping = first.start("worker", "-c", 2)
-        eventually(lambda: one.api("/workers")["items"])
+        eventually(lambda: one.listed("/workers"))
         expect(page.locator(".holdup")).to_contain_text("Needs a credential for claude-code")
         assert any("Needs a credential for claude-code" in line for line in run.stderr)
         assert not claude.pids
@@ -119,7 +130,7 @@ def test_a_run_goes_through_two_workers_and_two_web_processes_while_a_browser_wa
         expect(second.get_by_text("Waiting for the signal.").first).to_be_visible()
 
         stopping.terminate()
-        eventually(lambda: "stopping" in [each["state"] for each in one.api("/workers")["items"]])
+        eventually(lambda: "stopping" in [each["state"] for each in one.listed("/workers")])
         eventually(lambda: len(list(claude.notes.glob("key-*"))) == 3)
         assert len(claude.pids) == 3
         (claude.notes / "go").touch()
@@ -155,9 +166,7 @@ def test_every_kind_of_job_runs_once_the_launcher_is_gone(machine, claude):
     )
     run = laptop.start("run", "-y", "-k", 1, "--allow-shell", "--judge", "mock")
     web = Web(machine("web").start("serve", "--port", 0))
-    launched = eventually(
-        lambda: web.api("/experiments")["items"] if run.poll() is None else laptop.finish(run)
-    )
+    launched = eventually(lambda: web.listed("/experiments") if run.poll() is None else laptop.finish(run))
     run.kill()
     shutil.rmtree(laptop.folder.parent)
     # With one place, a crosscheck that waits for its solver must give way to it.
@@ -225,5 +234,17 @@ def test_a_worker_hands_its_trials_back_and_refuses_another_schema(machine, clau
             "INSERT INTO django_migrations (app, name, applied) VALUES ('jobs', '0999_x', now())"
         )
         assert "written by a newer evalweb" in host.finish(outdated, status=2).stderr
-        database.execute("DELETE FROM django_migrations WHERE app = 'jobs' AND name <> '0001_initial'")
+        database.execute("DELETE FROM django_migrations WHERE app = 'jobs' AND name > '0003'")
     assert "newer than the team's database" in host("worker", status=2).stderr
+
+
+def test_a_worker_upgrades_the_tables_of_the_first_release(machine, database_url):
+    host = machine("host", EVALWEB_DATABASE_URL=database_url)
+    as_it_was = [sys.executable, "-m", "django", "migrate", "jobs", "0001", "--settings", "evalweb.settings"]
+    subprocess.run(as_it_was, env=host.env, check=True, capture_output=True)
+
+    worker = host.start("worker")
+    assert any("The worker is ready" in line for line in worker.stderr)
+
+    with psycopg.connect(database_url, autocommit=True) as database:
+        eventually(lambda: database.execute("SELECT 1 FROM jobs_worker").fetchone())
