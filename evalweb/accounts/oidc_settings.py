@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
+from evalweb.core import extras
 from runners.failures import InputError
 
 PROVIDER_ID = "oidc"
@@ -47,9 +48,7 @@ def read_oidc(variables: Mapping[str, str]) -> Oidc | None:
     if role not in ("viewer", "member"):
         raise InputError("EVALWEB_OIDC_ROLE must be viewer or member. Make admins on the People page.")
     if not find_spec("allauth"):
-        raise InputError(
-            'OpenID Connect needs the team extra. In the evalweb checkout: pip install ".[team]"'
-        )
+        raise InputError(f"OpenID Connect needs the team extra: {extras.install_command('team')}")
     domains = re.findall(r"[^\s,;@]+", variables.get("EVALWEB_OIDC_DOMAINS", "").lower())
     issuer = issuer.removesuffix("/.well-known/openid-configuration").rstrip("/")
     return Oidc(issuer, client_id, secret, domains, role)

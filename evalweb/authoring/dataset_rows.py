@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from evalweb.core import extras
 from evalweb.core.formats import some_of
 from runners import config
 from runners.failures import InfrastructureError, InputError
@@ -140,4 +141,6 @@ def _files_of_split(files: list[PurePosixPath], name: str, folder: str, split: s
 
 def _need(module: str, why: str) -> None:
     if not importlib.util.find_spec(module):
-        raise InputError(f'{why}. Reading that needs the `datasets` extra: pip install ".[datasets]".')
+        raise InputError(
+            f"{why}. Reading that needs the `datasets` extra: {extras.install_command('datasets')}"
+        )

@@ -17,6 +17,7 @@ from evalweb.blobs.places import (
     name_of,
     patiently,
 )
+from evalweb.core import extras
 from runners.config import environment
 
 _IN_MEMORY = 1 << 20
@@ -32,9 +33,7 @@ class Bucket:
             import boto3
             from botocore.config import Config
         except ImportError:
-            raise StoreUnusable(
-                'S3 needs the team extra. In the evalweb checkout: pip install ".[team]"'
-            ) from None
+            raise StoreUnusable(f"S3 needs the team extra: {extras.install_command('team')}") from None
         # No message quotes the URL: where it is malformed, any part may be the secret.
         found = re.fullmatch(r"s3://(?:([^:@/?]+):([^@?]+)@)?([\w.-]+)(/[^?@]*)?(?:\?(.*))?", url, re.I)
         options = dict(parse_qsl(found[5] or "")) if found else {}

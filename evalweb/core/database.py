@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from evalweb.core import extras
 from runners.failures import InputError
 
 # Within half a minute, where the system would take two hours.
@@ -41,7 +42,7 @@ def database_settings(url: str | None, home: Path) -> dict[str, Any]:
             "special characters percent-encoded, or unset it to use SQLite."
         )
     if not find_spec("psycopg"):
-        raise InputError('PostgreSQL needs the team extra. In the evalweb checkout: pip install ".[team]"')
+        raise InputError(f"PostgreSQL needs the team extra: {extras.install_command('team')}")
     options: dict[str, Any] = {
         "connect_timeout": 10,
         **_NOTICE_A_VANISHED_SERVER,

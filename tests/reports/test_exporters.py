@@ -339,4 +339,4 @@ def test_a_busy_service_is_tried_again_and_each_trouble_warns_once(
     export(trial)
     export(trial)
     [_, missing] = warnings(caplog)
-    assert len(receiver.requests) == 5 and 'pip install ".[otel]"' in missing
+    assert len(receiver.requests) == 5 and "opentelemetry-sdk" in missing

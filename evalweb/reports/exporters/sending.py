@@ -8,9 +8,10 @@ from collections import deque
 from contextlib import suppress
 from importlib.util import find_spec
 
+from django.conf import settings
 from django.db import connection
 
-from evalweb.core import outages
+from evalweb.core import extras, outages
 from evalweb.core.formats import count
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.reports.exporters.destinations import SWITCH, Destination, merged, read_destinations
@@ -36,12 +37,21 @@ def usable_destinations() -> list[Destination]:
         names = " or ".join(each.name for each in destinations)
         problems.append(
             f"No trial is sent to {names}: OpenTelemetry is not installed. "
-            f'Run pip install ".[otel]" in evalweb\'s folder, or set {SWITCH}=off.'
+            f"Set {SWITCH}=off, or add the otel extra: {extras.install_command('otel')}"
         )
         destinations = []
     for problem in problems:
         _warn_once(problem, problem)
     return destinations
+
+
+def destinations_in_words(*, worker: bool = False) -> str:
+    """Empty if the trials stay here."""
+    if settings.EVALWEB_REDIS_URL and not worker:
+        return "Each worker exports trials by its own variables, and says where when it starts."
+    if places := " and ".join(map(str, usable_destinations())):
+        return f"Finished trials are sent to {places}. {SWITCH}=off keeps them here."
+    return ""
 
 
 def on_trial_finished(trial: Trial, experiment: Experiment) -> None:
