@@ -1,5 +1,6 @@
 """Bringing tasks in, listing them, and writing them out."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from evalweb.catalog.models import Task
 
 app = typer.Typer()
+_MOST_NAMED = 5
 
 
 @app.command("import", epilog="Example: evalweb import evals/billing")
@@ -26,7 +28,7 @@ def import_(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Store task folders, ours or Harbor's. A changed task gets a new version; if any file is broken, nothing is stored."""
+    """Store task folders, ours or Harbor's. A change makes a new version. One broken file stops all."""
     with command(as_json):
         from evalweb.catalog.importing import import_folders
         from evalweb.cli.report import print_table, table
@@ -43,13 +45,27 @@ def import_(
             task = each.task
             rows.add_row(plain(task.name), plain(task.suite.name), str(task.current), task.pk, each.change)
         print_table(rows, console())
+        runnable = []
         for each in imported:
             if each.task.current and (why := refusal(each.task.current, environment())):
                 say(f"{each.task} {why} It stays a draft.", style="yellow")
+            else:
+                runnable.append(each.task)
         changes = ", ".join(
             f"{n} {change}" for change, n in Counter(each.change for each in imported).items()
         )
-        say(f"{count(len(imported), 'task')}: {changes}. Run them: evalweb run {imported[0].task.suite.name}")
+        say(f"{count(len(imported), 'task')}: {changes}. {_how_to_run(runnable, len(imported))}")
+
+
+def _how_to_run(runnable: list["Task"], imported: int) -> str:
+    if not runnable:
+        return "Nothing here can run yet."
+    words = ["evalweb", "run", *dict.fromkeys(task.suite.name for task in runnable)]
+    if len(runnable) == imported:
+        return f"Run {'it' if imported == 1 else 'them'}: {shlex.join(words)}"
+    # One task that cannot run stops a run of its whole suite.
+    chosen = [word for task in runnable[:_MOST_NAMED] for word in ("--task", task.name)]
+    return f"Run {'some' if len(runnable) > _MOST_NAMED else 'those'} that can: {shlex.join(words + chosen)}"
 
 
 @app.command(epilog="Example: evalweb export fix-rounding -o out/fix-rounding --format harbor")

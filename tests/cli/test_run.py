@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import trials_of
+from tests.support.exchange import write_harbor_task
 from tests.support.suites import eventually, is_running, write_files, write_suite, write_task
 
 pytestmark = pytest.mark.slow
@@ -218,3 +219,12 @@ def test_a_run_killed_while_grading_keeps_the_agents_work_and_leaves_no_folder(
         ("pass", 1)
     ] * 2
     assert len(claude.pids) == 2 and not Path(copy).exists()
+
+
+def test_import_offers_to_run_only_what_can_run(evalweb, tmp_path):
+    write_harbor_task(tmp_path / "tasks/train", "[environment]\ngpus = 1")
+    said = evalweb("import", "tasks").stderr
+    assert "Nothing here can run yet." in said and "evalweb run" not in said
+
+    write_task(tmp_path / "tasks/add")
+    assert "Run those that can: evalweb run imported --task add\n" in evalweb("import", "tasks").stderr
