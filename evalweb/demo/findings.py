@@ -24,7 +24,7 @@ _WITNESS = Path(__file__).with_name("witness") / "test_expiry.py"
 _RERUNS = 3
 _SENTENCES = {
     crosschecking.KIND: "the scripted judge disagrees with the verifier on {disagreements} of {judged}.",
-    auditing.KIND: "a witness refutes {refuted} of its {passes} passes.",
+    auditing.KIND: "a witness refutes {refuted} of the {passes} that passed.",
 }
 
 Tell = Callable[[str, str], None]

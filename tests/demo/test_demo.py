@@ -50,7 +50,7 @@ def test_without_a_server_it_runs_and_exits(evalweb):
     assert demo["unvalidated_tasks"] == {}
     assert "The agent varies" in done.stderr and "Trials run out of time" in done.stderr
     assert "disagrees with the verifier on 1 of 3" in done.stderr
-    assert "a witness refutes 1 of its 3 passes" in done.stderr
+    assert "a witness refutes 1 of the 3 that passed" in done.stderr
 
 
 def test_its_link_signs_in_to_a_running_experiment_and_stopping_leaves_that_resumable(evalweb):
