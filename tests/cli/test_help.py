@@ -64,13 +64,9 @@ def test_a_page_shows_real_commands_and_links_to_what_is_there(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
-def test_every_page_can_be_reached_from_another():
-    linked = {
-        (page.parent / path).resolve()
-        for page in PAGES
-        for path in re.findall(r"\]\(([^)#:]+\.md)", page.read_text())
-    }
-    assert [page for page in PAGES[1:] if page.resolve() not in linked] == []
+def test_every_page_is_in_the_readmes_index():
+    index = PAGES[0].read_text().partition("## Manual")[2]
+    assert [page for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in index] == []
 
 
 @pytest.mark.slow
