@@ -30,7 +30,7 @@ NOT_RUN = {
 }
 # What each of the others must print. All exit with 0.
 SAYS = {
-    "evalweb validate": "1 task: 1 valid",
+    "evalweb validate": "1 task: 1 validated",
     "export ANTHROPIC_API_KEY=...": "",
     "evalweb run billing -k 5": "4/5",
     "evalweb serve": "?token=",
@@ -170,6 +170,7 @@ def new_repository(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(480)
 def test_the_commands_work_in_their_order(evalweb, claude, migrated_home, tmp_path, monkeypatch):
     shop = evalweb.folder = tmp_path / "shop"
     commit = new_repository(shop)
