@@ -1,6 +1,8 @@
 // Draws each `data-chart` from the figure inside it. Plotly is large, so it waits until the page has loaded
 // and a chart is about to come into view. The others are then drawn too, so that the page prints whole.
 
+import { NO_ANSWER, notLoaded } from "./requests.js";
+
 const PLOTLY_URL = new URL("../plotly/plotly.min.js", import.meta.url);
 const CONFIG = { displayModeBar: false, responsive: true };
 
@@ -26,8 +28,13 @@ function inTheme(json) {
 }
 
 async function draw(chart) {
-  const Plotly = await plotly();
+  const Plotly = await plotly().catch(() => null);
   const plot = chart.querySelector(".plot");
+  if (!Plotly) {
+    plot.classList.add("chart-waiting", "muted");
+    plot.textContent = notLoaded("The chart", NO_ANSWER);
+    return;
+  }
   const json = chart.querySelector("script").textContent;
   const state = [document.documentElement.dataset.theme, plot.clientWidth, json].join();
   if (drawn.get(plot) === state || !plot.isConnected) return;

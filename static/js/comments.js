@@ -1,5 +1,7 @@
 // Sending changes without leaving the page, and the comment form: its draft, its keys and its mentions.
 
+import { NO_ANSWER, SIGNED_OUT, whyRefused } from "./requests.js";
+
 const MOST_SUGGESTIONS = 5;
 
 /** Resolves to why it was refused, or to nothing. */
@@ -9,9 +11,9 @@ export async function post(url, body) {
     const response = await fetch(url, { method: "POST", body, headers: { "X-In-Place": "1" } });
     if (response.status === 204) return "";
     if (response.headers.get("Content-Type")?.startsWith("text/plain")) return await response.text();
-    return "Not saved. You may be signed out, or no longer allowed to do this. Reload the page.";
+    return `Not saved. ${response.redirected ? SIGNED_OUT : whyRefused(response.status, await response.text())}`;
   } catch {
-    return "Not saved: the server does not answer. Try again.";
+    return `Not saved. ${NO_ANSWER} Try again.`;
   }
 }
 

@@ -18,9 +18,6 @@ const note = document.getElementById("note");
 if (note) {
   const status = document.getElementById("note-status");
   note.addEventListener("input", () => (status.textContent = "Not saved yet"));
-  note.addEventListener("htmx:afterRequest", ({ detail }) => {
-    if (!detail.successful) status.textContent = "Could not be saved. Try again.";
-  });
   note.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form.requestSubmit();
   });

@@ -1,4 +1,7 @@
 // Sends what is dropped anywhere on the page, folders included. The form works without this.
+
+import { NO_ANSWER, SIGNED_OUT, whyRefused } from "./requests.js";
+
 const form = document.getElementById("drop");
 const MOST_FILES = 1000;
 
@@ -29,13 +32,15 @@ async function send(files) {
   body.set("csrfmiddlewaretoken", form.elements.csrfmiddlewaretoken.value);
   body.set("paths", JSON.stringify(files.map(([path]) => path)));
   for (const [, file] of files) body.append("files", file);
-  const response = await fetch(form.action, { method: "POST", body });
-  const report = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("imported");
-  if (!report) return tell(`The server answered ${response.status}. Reload the page and try again.`, "fail");
+  const response = await fetch(form.action, { method: "POST", body }).catch(() => null);
+  if (!response) throw new Error(NO_ANSWER);
+  const page = await response.text();
+  const report = new DOMParser().parseFromString(page, "text/html").getElementById("imported");
+  if (!report) throw new Error(response.redirected ? SIGNED_OUT : whyRefused(response.status, page));
   document.getElementById("imported").replaceChildren(...report.childNodes);
 }
 
-const failed = (error) => tell(`The files could not be sent (${error.message}).`, "fail");
+const failed = (error) => tell(`The files could not be sent. ${error.message}`, "fail");
 
 document.addEventListener("dragover", (event) => {
   event.preventDefault();

@@ -3,6 +3,7 @@
 // change the address and refresh without leaving the page. `data-in-place` may name the element that changes.
 
 import { morph } from "./morph.js";
+import { ask, SIGNED_OUT } from "./requests.js";
 
 const POLL_MS = 3000;
 const SHORTEST_PAUSE_MS = 300;
@@ -33,16 +34,20 @@ let newestRequest = 0;
 async function load() {
   const request = ++newestRequest;
   let page;
+  let why = "";
   try {
-    const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
-    if (response.redirected) location.reload(); // Signed out.
+    const response = await ask(location.href, { headers: { "X-Refresh": "1" } });
     page = new DOMParser().parseFromString(await response.text(), "text/html");
-  } catch {
-    page = null;
+  } catch ({ message }) {
+    if (message === SIGNED_OUT) location.reload();
+    why = message;
   }
   if (request !== newestRequest) return true;
   const fresh = page?.getElementById(live.id);
-  document.getElementById("offline").hidden = Boolean(fresh);
+  Object.assign(document.getElementById("offline"), {
+    hidden: Boolean(fresh),
+    textContent: fresh ? "" : `This page may be out of date. ${why}`,
+  });
   if (!fresh) return false;
   morph(live, fresh);
   document.title = page.title;

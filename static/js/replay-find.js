@@ -1,5 +1,7 @@
 // Find and filter. The server looks through the whole trace; the page highlights what it has loaded.
 
+import { ask, notLoaded } from "./requests.js";
+
 const TYPING_MS = 150;
 const LIVE_MS = 1000;
 const MOST_HIGHLIGHTS = 2000;
@@ -55,15 +57,15 @@ export class Finder {
     const request = ++this.#request;
     try {
       const query = new URLSearchParams(new FormData(this.form));
-      const response = await fetch(`${this.form.dataset.url}?${query}`, { redirect: "error" });
+      const response = await ask(`${this.form.dataset.url}?${query}`);
       const { found, shown } = await response.json();
       if (request !== this.#request) return;
       this.#found = found;
       this.onResult(shown);
       this.highlight();
       if (jump && found.length) this.onPick(found.find((step) => step >= this.current) ?? found[0]);
-    } catch {
-      this.onTrouble("The search failed. Is the server up?");
+    } catch ({ message }) {
+      this.onTrouble(notLoaded("The matches", message));
     }
   }
 

@@ -1,13 +1,11 @@
 // What the page loads only when it is asked for: model calls, their requests, and the rest of long output.
 
+import { ask, notLoaded } from "./requests.js";
+
 const PAUSE_MS = 80;
 const LIVE_MS = 1000;
 
-async function get(url) {
-  const response = await fetch(url, { redirect: "error" });
-  if (!response.ok) throw new Error(response.statusText);
-  return response;
-}
+const note = (text) => Object.assign(document.createElement("p"), { className: "side-note", textContent: text });
 
 /** Shows the HTML at `data-url`. With `data-per-step`, that of the current step. */
 class TracePart extends HTMLElement {
@@ -33,9 +31,9 @@ class TracePart extends HTMLElement {
     this.#timer = null;
     const request = ++this.#request;
     const step = document.getElementById("replay").dataset.current;
-    const html = await get(`${this.dataset.url}?step=${step}`)
+    const html = await ask(`${this.dataset.url}?step=${step}`)
       .then((response) => response.text())
-      .catch(() => '<p class="side-note">This could not be loaded. Is the server up?</p>');
+      .catch(({ message }) => note(notLoaded("This part", message)).outerHTML);
     if (request === this.#request && html !== this.#html) this.innerHTML = this.#html = html;
   }
 }
@@ -44,7 +42,7 @@ customElements.define("trace-part", TracePart);
 const LONGEST_REQUEST = 300_000;
 
 async function loadRequest(button) {
-  const text = await (await get(button.dataset.request)).text();
+  const text = await (await ask(button.dataset.request)).text();
   const shown = Object.assign(document.createElement("pre"), { className: "boxed" });
   // Its end holds what is new.
   shown.textContent = text.length > LONGEST_REQUEST ? `…\n${text.slice(-LONGEST_REQUEST)}` : text;
@@ -54,7 +52,7 @@ async function loadRequest(button) {
 
 async function loadOutput(button) {
   const from = Number(button.dataset.from ?? 0);
-  const { html, next } = await (await get(`${button.dataset.output}?from=${from}`)).json();
+  const { html, next } = await (await ask(`${button.dataset.output}?from=${from}`)).json();
   const shown = button.parentElement.previousElementSibling.querySelector("pre");
   if (!from) shown.replaceChildren();
   shown.insertAdjacentHTML("beforeend", html);

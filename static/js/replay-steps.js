@@ -1,6 +1,8 @@
 // The steps that are on the page: one unbroken run of them, however long the trace is.
 // A step's rank is its place, from 1, among those that the filter shows. Without a filter it is its number.
 
+import { ask, notLoaded } from "./requests.js";
+
 const MOST_STEPS = 200;
 const LOAD_WITHIN_PX = 600;
 
@@ -130,7 +132,7 @@ export class StepList {
   }
 
   #inTurn(job) {
-    this.#loading = this.#loading.then(job).catch(() => this.onTrouble("Steps could not be loaded. Is the server up?"));
+    this.#loading = this.#loading.then(job).catch(({ message }) => this.onTrouble(notLoaded("Steps", message)));
   }
 
   async #load(first, last) {
@@ -138,8 +140,7 @@ export class StepList {
     try {
       const [from, filterings] = [Math.max(1, first), this.#filterings];
       const query = this.#shown ? `steps=${this.#shown.slice(from - 1, last)}` : `first=${from}&last=${last}`;
-      const response = await fetch(`${this.url}?${query}`, { redirect: "error" });
-      if (!response.ok) throw new Error(response.statusText);
+      const response = await ask(`${this.url}?${query}`);
       const elements = parse(await response.text());
       if (filterings !== this.#filterings) return;
       this.#keepingPlace(() => {

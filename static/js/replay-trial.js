@@ -1,5 +1,6 @@
 // Keeps the trial's header, reason and side panel up to date, and the panel's tab in the URL.
 
+import { ask, notLoaded } from "./requests.js";
 import { follow } from "./socket.js";
 
 const RETRY_MS = 2000;
@@ -8,17 +9,20 @@ const { task, socket, revision, panelsUrl } = document.getElementById("trial-hea
 // Each panel as the server sent it. One that has not changed is left alone, with its scroll and open parts.
 const sent = new Map();
 for (const id of ["trial-head", "trial-reason", "trial-side"]) sent.set(id, document.getElementById(id).outerHTML);
+const trouble = document.getElementById("trouble");
 let newestRequest = 0;
+let complaint;
 
 async function refresh() {
   const request = ++newestRequest;
   const tab = new URLSearchParams(location.search).get("tab") ?? "";
   try {
-    const response = await fetch(`${panelsUrl}?${new URLSearchParams({ tab })}`, { redirect: "error" });
-    if (!response.ok) throw new Error(response.statusText);
+    const response = await ask(`${panelsUrl}?${new URLSearchParams({ tab })}`);
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     if (request === newestRequest) show(fresh);
-  } catch {
+    if (trouble.textContent === complaint) trouble.textContent = "";
+  } catch ({ message }) {
+    trouble.textContent ||= complaint = notLoaded("The side panel", message);
     setTimeout(() => request === newestRequest && refresh(), RETRY_MS);
   }
 }

@@ -1,6 +1,7 @@
 // Fills the Workspace tab. What it shows is in the URL: `view`, `file` and `named`.
 
 import { morph } from "./morph.js";
+import { ask, notLoaded } from "./requests.js";
 
 const KEYS = ["view", "file", "named"];
 const RETRY_MS = 2000;
@@ -24,14 +25,13 @@ async function update() {
   if (tab.shows === key) return;
   loading = true;
   try {
-    const response = await fetch(address, { redirect: "error" });
-    if (!response.ok) throw new Error(response.statusText);
+    const response = await ask(address);
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").body.firstElementChild;
     if (tab.firstElementChild) morph(tab.firstElementChild, fresh);
     else tab.replaceChildren(fresh);
     tab.shows = key;
-  } catch {
-    tab.textContent = "The workspace could not be loaded. Is the server up?";
+  } catch ({ message }) {
+    tab.textContent = notLoaded("The workspace", message);
     tab.shows = "";
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
