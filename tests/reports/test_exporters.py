@@ -12,7 +12,7 @@ from evalweb.experiments.options import RunOptions
 from evalweb.reports.exporters import encoding, sending, spans, transport
 from evalweb.reports.exporters.destinations import merged, read_destinations
 from runners.events import Action, Message, ModelCall, ToolCall, ToolOutput, ToolResult, Usage
-from tests.support.factories import make_experiment, make_trial
+from tests.support.factories import import_demo_suite, make_experiment, make_trial, signed_in_client
 from tests.support.otlp import receiving, receiving_grpc
 from tests.support.suites import eventually, write_suite
 
@@ -340,3 +340,16 @@ def test_a_busy_service_is_tried_again_and_each_trouble_warns_once(
     export(trial)
     [_, missing] = warnings(caplog)
     assert len(receiver.requests) == 5 and "opentelemetry-sdk" in missing
+
+
+@pytest.mark.slow
+@pytest.mark.django_db
+def test_the_dashboard_says_where_trials_go_before_it_starts_them(receiver, set_variables):
+    client, form = signed_in_client(), {"suites": import_demo_suite().pk, "agent": "mock", "limit": 1}
+    page = client.post("/runs/new/", form).text
+    assert "Confirm the run" in page
+    assert "Finished trials are sent" not in page
+
+    set_variables({ENDPOINT: receiver.url})
+
+    assert f"Finished trials are sent to OTLP at {receiver.url}" in client.post("/runs/new/", form).text
