@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -25,8 +26,10 @@ _REFUSED = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.ENOENT,
 
 
 class Folder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, shared: bool = False) -> None:
         self.root, self.label = root, str(root)
+        # A shared folder without its parent is a volume that is not mounted.
+        self._make_root = partial(root.mkdir, parents=not shared, exist_ok=True)
 
     def find(self, digest: str) -> Entry | None:
         status = self._if_there((self.root / name_of(digest)).stat)
@@ -55,7 +58,7 @@ class Folder:
         path = self.root / name_of(digest)
 
         def attempt() -> None:
-            self.root.mkdir(exist_ok=True)
+            self._make_root()
             path.parent.mkdir(exist_ok=True)
             # Not a temporary file, whose mode would keep out workers that run as other users.
             draft = path.with_name(f"draft-{secrets.token_hex(8)}")
@@ -72,7 +75,7 @@ class Folder:
         patiently(lambda: self._explained(attempt))
 
     def reach(self) -> None:
-        self._explained(lambda: self.root.mkdir(exist_ok=True))
+        self._explained(self._make_root)
         if not os.access(self.root, os.R_OK | os.W_OK | os.X_OK):
             raise self._refusal(os.strerror(errno.EACCES))
 

@@ -153,4 +153,4 @@ def _shared_place(url: str) -> Place:
             "EVALWEB_BLOB_URL names neither a folder nor a bucket. Give a full path such as "
             "/mnt/evalweb/blobs, or s3://BUCKET/PREFIX."
         )
-    return Folder(path)
+    return Folder(path, shared=True)
