@@ -1,8 +1,8 @@
 """The websockets' door: a Bearer token, or a session cookie sent by one of our own pages."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -18,11 +18,18 @@ from evalweb.accounts.models import User
 from evalweb.accounts.rates import seconds_to_wait
 from evalweb.accounts.sessions import rests_on_revoked_token
 from evalweb.accounts.tokens import bearer_token, user_of_token
+from evalweb.core.faults import log_fault
 
 Application = Callable[[dict[str, Any], Any, Any], Awaitable[None]]
+Credentials = tuple[tuple[str, str], ...]
 
 RECHECK_S = 2
 SIGNED_OUT = 4401
+_CREDENTIALS = ("authorization", "cookie", "host", "origin")
+
+logger = logging.getLogger(__name__)
+_open: dict[asyncio.Event, Credentials] = {}
+_rechecking: asyncio.Task[None] | None = None
 
 
 def require_sign_in(inner: Application) -> Application:
@@ -46,13 +53,38 @@ def require_sign_in(inner: Application) -> Application:
 
 
 async def _until_signed_out(headers: dict[str, str]) -> None:
-    """Asks the database, since another process may be the one that revokes."""
+    global _rechecking
+    signed_out = asyncio.Event()
+    _open[signed_out] = tuple((name, headers[name]) for name in _CREDENTIALS if name in headers)
+    if _rechecking is None:
+        _rechecking = asyncio.create_task(_recheck())
+    try:
+        await signed_out.wait()
+    finally:
+        del _open[signed_out]
+        if _rechecking and not _open:
+            _rechecking.cancel()
+            _rechecking = None
+
+
+async def _recheck() -> None:
+    """Asks the database, since another process may be the one that revokes. One connection serves all."""
     while True:
         await asyncio.sleep(RECHECK_S)
-        # While the database is away the socket has nothing to send either.
-        with suppress(DatabaseError):
-            if not await database_sync_to_async(_user)(headers):
-                return
+        try:
+            refused = await database_sync_to_async(_refused)(set(_open.values()))
+        except DatabaseError:  # While it is away the sockets have nothing to send either.
+            continue
+        except Exception:
+            log_fault(logger, "The open sockets' sign-ins could not be checked")
+            refused = set(_open.values())
+        for signed_out, credentials in _open.items():
+            if credentials in refused:
+                signed_out.set()
+
+
+def _refused(all_credentials: set[Credentials]) -> set[Credentials]:
+    return {each for each in all_credentials if not _user(dict(each))}
 
 
 async def _receive_until(signed_out: asyncio.Task[None], receive: Any) -> Any:

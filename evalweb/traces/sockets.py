@@ -10,6 +10,7 @@ from contextlib import aclosing, suppress
 from typing import Any
 from urllib.parse import parse_qs
 
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 
 from evalweb.accounts.rates import Allowance
@@ -39,6 +40,10 @@ class LiveConsumer(AsyncWebsocketConsumer, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def frames(self, key: str, after: int | None) -> AsyncGenerator[str]: ...
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels would first go to a thread to close its connections, for every ack. Only `tailing` has any.
+        await getattr(self, get_handler_name(message))(message)
 
     async def connect(self) -> None:
         # Accepted first, because a refused handshake cannot tell a client what was wrong.
