@@ -14,6 +14,7 @@ from django.utils.html import strip_tags
 
 from evalweb.blobs import store
 from evalweb.catalog.harnesses import name_harness
+from evalweb.catalog.models import Harness
 from evalweb.experiments import control, waiting
 from evalweb.experiments.models import Attempt, Experiment, ProbeFinding
 from evalweb.experiments.rerunning import RerunOptions, plan_rerun, start_rerun
@@ -52,6 +53,8 @@ def comparable(value):
         return {key: comparable(each) for key, each in value.items() if key not in own}
     if isinstance(value, list):
         return [comparable(each) for each in value]
+    if isinstance(value, float):
+        return round(value, 8)  # Each database adds up in an order of its own.
     return re.sub(r"/(verdicts|judgements)/\d+", "", value) if isinstance(value, str) else value
 
 
@@ -91,7 +94,7 @@ def test_all_of_an_experiment_arrives_once_and_then_only_what_is_new(run, suite,
     experiment = run(folder, trials=2, allow_shell=True, note="<b>first</b> 🦓")
     attempt = Attempt.objects.order_by("pk").first()
     trial, task, trace = attempt.trial, attempt.trial.task, attempt.trace_id
-    name_harness(experiment.harness, "with-shell")
+    name_harness(experiment.harness, suite.project)
     verify_steps(attempt)
     judge = choose_judge({}, provider=MOCK)
     crosscheck = start_crosscheck(plan_crosscheck(task, judge, experiment=experiment))
@@ -122,6 +125,8 @@ def test_all_of_an_experiment_arrives_once_and_then_only_what_is_new(run, suite,
     ]
     after = team.counts()
     gained = {model: after.get(table := model._meta.db_table, 0) - before.get(table, 0) for model in TABLES}
+    # A harness is named by its content, so another test may have brought it.
+    gained[Harness] = len(team.sql("SELECT 1 FROM catalog_harness WHERE digest = %s", experiment.harness_id))
     assert gained == {model: model.objects.count() or "none to test with" for model in TABLES}
     assert after.get("jobs_job") == before.get("jobs_job")
     long = attempt.trace.events.exclude(blob="").order_by("seq").first()
