@@ -33,6 +33,17 @@ def script(*calls, say="Done."):
     return f'[[variants]]\n{turns}[[variants.turns]]\nsay = "{say}"\n'
 
 
+SLOW_TO_START = ("opencode", "gemini-cli", "hermes")
+lengthy_where_slow = pytest.mark.parametrize(
+    "agent",
+    [
+        *(pytest.param(name, marks=[pytest.mark.lengthy] * (name in SLOW_TO_START)) for name in REAL),
+        *STAND_INS,
+    ],
+    indirect=True,
+)
+
+
 @pytest.fixture(params=[*REAL, *STAND_INS])
 def agent(request, monkeypatch, tmp_path):
     agent = get_agent(request.param)
@@ -89,6 +100,7 @@ def test_it_solves_a_task_and_tells_how(trial_on):
 @pytest.mark.parametrize(
     ("status", "code"), [(401, "auth"), (429, "rate_limit"), (500, "server"), (None, "network")]
 )
+@lengthy_where_slow
 def test_a_failing_provider_is_an_error_with_its_code(trial_on, status, code):
     with ChatServer() as model:
         if status:
@@ -100,6 +112,7 @@ def test_a_failing_provider_is_an_error_with_its_code(trial_on, status, code):
     assert (trial.outcome, trial.code) == ("error", f"provider.{code}")
 
 
+@lengthy_where_slow
 def test_a_limit_on_turns_fails_a_trial_that_needs_one_more(trial_on):
     with ChatServer(FIXING_SCRIPT) as model:
         trial = trial_on(model.url, max_turns=3)
@@ -135,6 +148,7 @@ def test_options_reach_the_model_and_the_real_key_never_reaches_the_agent(trial_
     assert ((tmp_path / "holders").read_text(), trial.changed_files) == ("", [])
 
 
+@lengthy_where_slow
 def test_an_empty_list_of_tools_offers_none_or_is_refused(trial_on, agent):
     with ChatServer(script()) as model:
         if "allowed_tools" not in agent.takes:
@@ -146,6 +160,7 @@ def test_an_empty_list_of_tools_offers_none_or_is_refused(trial_on, agent):
     assert model.requests and not any(request.body.get("tools") for request in model.requests)
 
 
+@lengthy_where_slow
 def test_a_later_turn_knows_the_earlier_one(agent):
     with (
         ChatServer(script(say="Noted.")) as model,

@@ -101,6 +101,7 @@ def test_a_spent_subscription_stops_the_run_without_waiting_for_it(run, tmp_path
     assert (experiment.status, experiment.stop_reason) == ("stopped", "usage_limit")
 
 
+@pytest.mark.lengthy
 def test_it_gives_up_on_a_gateway_that_is_not_there():
     with ChatServer() as gateway:
         pass

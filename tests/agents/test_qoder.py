@@ -63,6 +63,7 @@ def test_the_real_cli_takes_our_flags_and_finds_the_skills(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.lengthy
 def test_the_real_cli_without_a_connection_is_a_network_error():
     need_agent_cli(QODER.executable, QODER.package.install_command)
     with CodingAgentTarget("qoder", env={TOKEN: "dummy-token"}) as target:

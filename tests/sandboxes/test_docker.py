@@ -122,6 +122,7 @@ def test_limits_hold_and_running_out_of_memory_is_said(engine):
 
 
 @slow
+@pytest.mark.lengthy
 def test_a_command_that_holds_every_process_slot_and_ignores_signals_is_still_ended(engine):
     fill = "import os, signal, time\nsignal.signal(15, signal.SIG_IGN)\nwhile True:\n    try: os.fork() or time.sleep(600)\n    except OSError: time.sleep(0.01)"
     with opened(DOCKER, limits=Limits(max_processes=30)) as box:

@@ -115,6 +115,7 @@ def registry(tmp_path_factory, monkeypatch):
     shutil.rmtree(settings.EVALWEB_HOME / "cache/agents", ignore_errors=True)
 
 
+@pytest.mark.lengthy
 def test_on_the_host_nothing_is_installed_unasked_and_later_runs_use_what_was(evalweb, registry, tmp_path):
     suite = write_suite(tmp_path, toml="trials = 1")
     for flags in ([], ["--collect", "--yes"], ["--yes", "--no-auto-install"]):

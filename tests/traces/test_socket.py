@@ -119,6 +119,7 @@ def test_a_client_that_asked_for_acks_gets_one_frame_at_a_time(server):
         assert next_frame(socket)["ended"]
 
 
+@pytest.mark.lengthy
 def test_large_events_arrive_in_frames_that_daphne_carries(server):
     wide = [Message(role="agent", text="<" * 31_000) for _ in range(60)]
     trace = finished([*wide, *shell("a", "cat big", "x" * 20_000_000)])
