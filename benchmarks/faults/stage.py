@@ -149,9 +149,9 @@ class Stage:
                 node.pause()
             jobs = f"SELECT id FROM jobs_job WHERE state = 'running' AND worker LIKE '% {node.process.pid} %'"
             self.wait("another process takes its trials back", lambda: not self.database.rows(jobs))
-            stale = set(self._agent_processes(node.tmp))
+            stale = self._folders_in_use(node)
             node.wake()
-            self.wait("it ends their agents", lambda: stale.isdisjoint(self._agent_processes(node.tmp)))
+            self.wait("it ends their agents", lambda: stale.isdisjoint(self._folders_in_use(node)))
             node.suspect = False
 
     def finish(self, follower: Node) -> Evidence:
@@ -213,6 +213,10 @@ class Stage:
         """Whatever works in one of this drill's workspaces, whoever its parent is by now."""
         everything, folder = psutil.process_iter(["cwd", "name"]), under or self.workspaces
         return [each for each in everything if Path(each.info["cwd"] or "/").is_relative_to(folder)]
+
+    def _folders_in_use(self, node: Node) -> set[str]:
+        """Not their processes: a supervisor lives on, and goes straight to the next attempt's workspace."""
+        return {each.info["cwd"] for each in self._agent_processes(node.tmp)}
 
     def _node_of(self, workspace: Path) -> Node:
         return next(node for node in self.nodes if workspace.is_relative_to(node.tmp))
