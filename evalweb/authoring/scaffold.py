@@ -13,7 +13,7 @@ from typing import Any
 
 import tomlkit
 
-from evalweb.catalog.files import nearest_evals_folder
+from evalweb.catalog.layout import nearest_evals_folder
 from evalweb.catalog.specs import SuiteSpec
 from evalweb.catalog.task_files import REFERENCE_FILE, read_spec
 from evalweb.core.formats import some_of

@@ -8,6 +8,9 @@ from pathlib import Path
 from evalweb.catalog import harbor, triggers
 from evalweb.catalog.case_files import read_cases
 from evalweb.catalog.cases import case_tasks
+from evalweb.catalog.layout import is_suite, subfolders
+from evalweb.catalog.layout import nearest_evals_folder as nearest_evals_folder
+from evalweb.catalog.layout import suite_folders as suite_folders
 from evalweb.catalog.specs import SuiteSpec, TaskSpec
 from evalweb.catalog.start_trees import store_folders
 from evalweb.catalog.task_files import (
@@ -30,20 +33,6 @@ from runners.workspace.git import ask
 LOOSE_TASKS = "imported"
 
 
-def nearest_evals_folder(start: Path) -> Path | None:
-    """`evals/` here or in a parent folder, looking no higher than the repository's root."""
-    for folder in (start, *start.parents):
-        if suite_folders(folder / "evals"):
-            return folder / "evals"
-        if (folder / ".git").exists():
-            break
-    return None
-
-
-def suite_folders(evals: Path) -> list[Path]:
-    return [folder for folder in _subfolders(evals) if _is_suite(folder)]
-
-
 def read_folder(folder: Path) -> list[SuiteFiles]:
     """A task, a suite, a folder of either, or a repository with `evals/`."""
     folder = typed_path(folder).resolve()
@@ -53,34 +42,23 @@ def read_folder(folder: Path) -> list[SuiteFiles]:
         raise InputError(f"{shown(folder)}: is not a folder. Name a task's folder, or a suite's.")
     if _is_task(folder):
         return [_with_tasks(_suite_around(folder), [folder])]
-    if suites := [folder] if _is_suite(folder) else suite_folders(folder) or suite_folders(folder / "evals"):
+    if suites := [folder] if is_suite(folder) else suite_folders(folder) or suite_folders(folder / "evals"):
         return list(read_all(partial(_read_suite, suite) for suite in suites))
     if tasks := _task_folders(folder) or _task_folders(folder / "tasks"):
         return [_with_tasks(_suite_around(tasks[0]), tasks)]
     raise InputError(f"{shown(folder)}: holds no task. A task is a folder with task.json and instruction.md.")
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    try:
-        return sorted(each for each in folder.iterdir() if each.is_dir() and not each.name.startswith("."))
-    except OSError:
-        return []
-
-
 def _is_task(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("task.json", "instruction.md", harbor.SETTINGS_FILE))
 
 
-def _is_suite(folder: Path) -> bool:
-    return (folder / "suite.toml").exists() or (folder.parent.name == "evals" and (folder / "tasks").is_dir())
-
-
 def _task_folders(folder: Path) -> list[Path]:
-    return [each for each in _subfolders(folder) if _is_task(each)]
+    return [each for each in subfolders(folder) if _is_task(each)]
 
 
 def _suite_around(task: Path) -> SuiteFiles:
-    if task.parent.name == "tasks" and _is_suite(task.parent.parent):
+    if task.parent.name == "tasks" and is_suite(task.parent.parent):
         return _read_suite_file(task.parent.parent)
     return SuiteFiles(project=_repository_name(task) or "default", name=LOOSE_TASKS)
 

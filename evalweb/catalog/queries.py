@@ -7,8 +7,8 @@ from pathlib import Path
 
 from django.db.models import QuerySet
 
-from evalweb.catalog.files import nearest_evals_folder, suite_folders
 from evalweb.catalog.importing import import_folders, refresh, suites_of
+from evalweb.catalog.layout import nearest_evals_folder, suite_folders
 from evalweb.catalog.models import Suite, Tag, Task
 from evalweb.core.storable import storable
 from runners.failures import InputError

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from evalweb.catalog import layout
+
 
 def agents() -> list[str]:
     from runners.agents import agent_names
@@ -20,7 +22,7 @@ def suites() -> list[str]:
 
 
 def tasks() -> list[str]:
-    return sorted({task.name for suite in _suite_folders() for task in suite.glob("tasks/*/")})
+    return sorted({task.name for suite in _suite_folders() for task in layout.subfolders(suite / "tasks")})
 
 
 def experiments() -> list[tuple[str, str]]:
@@ -44,10 +46,8 @@ def experiments() -> list[tuple[str, str]]:
 
 
 def _suite_folders() -> list[Path]:
-    # Not the catalog's own search, which takes too long to import.
-    from runners.workspace.git import checkout_around
-
-    here = Path.cwd()
-    return sorted((here / "evals").glob("*/")) or sorted(
-        ((checkout_around(here) or here) / "evals").glob("*/")
-    )
+    try:
+        evals = layout.nearest_evals_folder(Path.cwd())
+        return layout.suite_folders(evals) if evals else []
+    except OSError:
+        return []

@@ -81,8 +81,8 @@ def validate(
 def _choose(references: list[str], tags: list[str]) -> list["Task"]:
     """As their folders have them now."""
     from evalweb.catalog.editing import reread
-    from evalweb.catalog.files import nearest_evals_folder
     from evalweb.catalog.importing import import_folders, refresh, suites_of
+    from evalweb.catalog.layout import nearest_evals_folder
     from evalweb.catalog.queries import filter_tasks, find_suites, pick_tasks
     from evalweb.core.storable import storable
     from runners.failures import InputError

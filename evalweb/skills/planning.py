@@ -8,8 +8,9 @@ from pathlib import Path
 from django.db import transaction
 
 from evalweb.catalog import triggers
-from evalweb.catalog.files import read_skill_folder, suite_folders
+from evalweb.catalog.files import read_skill_folder
 from evalweb.catalog.importing import save_suite, suites_of
+from evalweb.catalog.layout import suite_folders
 from evalweb.catalog.models import Suite
 from evalweb.core.formats import some_of
 from evalweb.experiments import launch, planning, selection

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from evalweb.cli import app
+from evalweb.cli import app, completion
 from evalweb.cli.overview import SECTIONS
 from evalweb.cli.reference import reference, walk
 from tests.support.isolation import need_program
@@ -67,6 +67,16 @@ def test_a_page_shows_real_commands_and_links_to_what_is_there(page):
 def test_every_page_is_in_the_readmes_index():
     index = PAGES[0].read_text().partition("## Manual")[2]
     assert [page for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in index] == []
+
+
+def test_tab_offers_the_suites_and_tasks_that_run_would_find(tmp_path, monkeypatch):
+    write_suite(tmp_path, "outer")
+    write_suite(tmp_path / "service", "inner", tasks=["sub"])
+    for folder in (".git", "service/src", "service/evals/notes"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "service/src")
+
+    assert (completion.suites(), completion.tasks()) == (["inner"], ["sub"])
 
 
 @pytest.mark.slow
