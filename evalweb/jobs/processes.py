@@ -7,6 +7,9 @@ from pathlib import Path
 
 import psutil
 
+# On a machine that nobody has, so whatever it holds is lost once the lease has run out.
+BEFORE_RESTORE = "before-the-restore 0 0"
+
 
 @cache
 def _machine() -> str:
@@ -24,9 +27,18 @@ def _name(pid: int) -> str:
     return f"{_machine()} {pid} {psutil.Process(pid).create_time():.0f}"
 
 
+def _parts(name: str) -> list[str]:
+    return name.rsplit(" ", 2)
+
+
+def host_and_pid(name: str) -> tuple[str, int]:
+    machine, pid, _ = _parts(name)
+    return machine.partition("/")[0], int(pid)
+
+
 def is_alive(name: str) -> bool | None:
     """None when that cannot be seen from here; then only its lease can tell."""
-    machine, pid, started = name.rsplit(" ", 2)
+    machine, pid, started = _parts(name)
     if machine != _machine():
         return None
     try:

@@ -14,10 +14,8 @@ from django.conf import settings
 
 from evalweb.core.occupancy import file_lock
 from evalweb.core.startup import bring_up_to_date, set_up_django
+from evalweb.jobs.processes import BEFORE_RESTORE
 from runners.failures import InputError
-
-# As `jobs.processes` names a process, on a machine that nobody has.
-_GONE = "before-the-restore 0 0"
 
 
 @contextmanager
@@ -71,8 +69,8 @@ def _orphan_open_work() -> None:
 
     unfinished = Q(pk__in=Job.objects.exclude(state=Job.State.DONE).values("batch"))
     active = Q(pk__in=Experiment.objects.filter(status__in=Experiment.ACTIVE).values("batch"))
-    Batch.objects.filter(unfinished | active).update(owner=_GONE, lease_until=0)
-    Job.objects.filter(state=Job.State.RUNNING).update(worker=_GONE, lease_until=0)
+    Batch.objects.filter(unfinished | active).update(owner=BEFORE_RESTORE, lease_until=0)
+    Job.objects.filter(state=Job.State.RUNNING).update(worker=BEFORE_RESTORE, lease_until=0)
     Attempt.objects.filter(finished_at=None).update(folder="")
     Worker.objects.all().delete()
 

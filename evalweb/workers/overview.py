@@ -14,6 +14,7 @@ from evalweb.experiments.transitions import CHECK_JOB, TRIAL_JOB
 from evalweb.jobs import queue, roster
 from evalweb.jobs.holdups import Holdup, holdups
 from evalweb.jobs.models import Batch, Job, Worker
+from evalweb.jobs.processes import host_and_pid
 from evalweb.verifiers.kinds import OBSERVE_JOB
 from evalweb.verifiers.models import Inspection, Observation
 
@@ -92,7 +93,7 @@ def _worker(worker: Worker, jobs: list[RunningJob]) -> WorkerDocument:
     state = "stopping" if worker.stopping else "working" if jobs else "idle"
     return WorkerDocument(
         host=worker.host,
-        pid=_host_and_pid(worker.name)[1],
+        pid=host_and_pid(worker.name)[1],
         kind="worker",
         state=state if roster.is_present(worker) else "lost",
         version=worker.version,
@@ -106,7 +107,7 @@ def _worker(worker: Worker, jobs: list[RunningJob]) -> WorkerDocument:
 
 
 def _launcher(name: str, batches: list[Batch], jobs: list[RunningJob]) -> WorkerDocument:
-    host, pid = _host_and_pid(name)
+    host, pid = host_and_pid(name)
     return WorkerDocument(
         host=host,
         pid=pid,
@@ -116,11 +117,6 @@ def _launcher(name: str, batches: list[Batch], jobs: list[RunningJob]) -> Worker
         seen_at=datetime.fromtimestamp(max(batch.lease_until for batch in batches) - queue.LEASE_S, UTC),
         jobs=jobs,
     )
-
-
-def _host_and_pid(process: str) -> tuple[str, int]:
-    machine, pid, _ = process.rsplit(" ", 2)
-    return machine.partition("/")[0], int(pid)
 
 
 def _described(jobs: Sequence[Job]) -> list[RunningJob]:
