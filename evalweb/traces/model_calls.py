@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from evalweb.core.batches import in_batches
 from evalweb.core.ids import NotFound
 from evalweb.traces import rendering
 from evalweb.traces.models import Event, Trace
@@ -129,10 +130,10 @@ def spending(trace: Trace) -> Spending | None:
     began = min(trace.events.get(seq=1).at, calls[0][0])
     size = -(-len(calls) // _MOST_POINTS)
     seconds, parts = [], []
-    for start in range(0, len(calls), size):
+    for group in in_batches(calls, size):
         # Priced a group at a time: a look-up for each of thousands of calls would take seconds.
         by_model: dict[str, Usage] = defaultdict(Usage)
-        for _, model, usage in (group := calls[start : start + size]):
+        for _, model, usage in group:
             by_model[model] += usage
         seconds.append(group[-1][0] - began)
         parts.append(sum((with_estimated_cost(usage, model) for model, usage in by_model.items()), Usage()))

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 
+from evalweb.core.batches import in_batches
 from evalweb.traces.models import Event
 from evalweb.traces.terminal import without_escapes
 from runners import events
@@ -66,6 +67,6 @@ PARTS = {"output": output, "subject": subject, "input": call_input, "diff": diff
 def _events(trace_id: str, step: int) -> Iterator[events.Event]:
     rows = Event.objects.filter(trace_id=trace_id, step=step)
     seqs = sorted(rows.values_list("seq", flat=True))
-    for start in range(0, len(seqs), _ROWS_PER_QUERY):
-        batch = Event.objects.filter(trace_id=trace_id, seq__in=seqs[start : start + _ROWS_PER_QUERY])
+    for some in in_batches(seqs, _ROWS_PER_QUERY):
+        batch = Event.objects.filter(trace_id=trace_id, seq__in=some)
         yield from (row.whole() for row in batch.order_by("seq"))

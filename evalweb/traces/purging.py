@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from evalweb.blobs import holding, references, store
+from evalweb.core.batches import in_batches
 from evalweb.traces.models import Event, Trace
 from runners.failures import InputError
 
@@ -49,8 +50,7 @@ def _remove_unused(trace: Trace, blobs: Collection[str], fingerprints: str | Non
     if not (unused or fingerprints):
         return
     with holding.removing():
-        for start in range(0, len(unused), _BATCH):
-            batch = unused[start : start + _BATCH]
+        for batch in in_batches(unused, _BATCH):
             for digest in set(batch) - set(references.blobs_in(Event.objects.filter(blob__in=batch))):
                 store.remove(digest)
         if fingerprints and not Trace.objects.filter(source__events=fingerprints).exists():

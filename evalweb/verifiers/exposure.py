@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from evalweb.core.batches import in_batches
 from runners.process import Checkpoint
 from runners.textfiles import likely_encodings
 from runners.workspace.git import GitError, create_repository, git
@@ -61,9 +62,9 @@ def history(repository: Path, start: Path, scratch: Path, checkpoint: Checkpoint
                 and (size := size + length) <= _MOST_HISTORY_BYTES
             ):
                 wanted.append(name)
-        for first in range(0, len(wanted), _OBJECTS_AT_ONCE):
+        for batch in in_batches(wanted, _OBJECTS_AT_ONCE):
             checkpoint()
-            asked = b"\n".join(wanted[first : first + _OBJECTS_AT_ONCE])
+            asked = b"\n".join(batch)
             answer, at = git("--git-dir", scratch, "cat-file", "--batch", cwd=scratch, stdin=asked), 0
             while at < len(answer):
                 begin = answer.index(b"\n", at) + 1
