@@ -42,6 +42,7 @@ class Crew:
         self._awaited: dict[queue.Claim, int] = {}
         self._served: dict[int, float] = {}
         self._lacks: dict[int, list[list[str]]] = {}
+        self._lacks_room: dict[int | None, list[list[str]]] = {}
         self._described: dict[str, list[str]] = {}
         self._started_at, self._asked_at, self._described_at = time.time(), 0.0, 0.0
         self._woken, self._reporting = threading.Event(), threading.Lock()
@@ -79,6 +80,7 @@ class Crew:
     def _fill_places(self) -> None:
         backlog = roster.backlog(roster.queued().filter(batch__owner=""))
         self._ask({needs for _, needs in backlog if needs})
+        self._ask_for_room({needs for _, needs in backlog})
         met = [needs for needs, lacks in self._lacks.items() if not lacks]
         wanted = {batch for batch, needs in backlog if needs is None or needs in met}
         self._served = {batch: self._served.get(batch, 0) for batch in wanted}
@@ -122,9 +124,23 @@ class Crew:
         if stale or self.stopping or any(lacks != before.get(needs, []) for needs, lacks in kept.items()):
             self._report()
 
+    def _ask_for_room(self, waiting: set[int | None]) -> None:
+        """`claim_next` takes nothing while the disk is full. This tells the others why."""
+        before = self._lacks_room
+        try:
+            outages.need_room()
+            self._lacks_room = {}
+        except outages.Outage as full:
+            self._lacks_room = {needs: [["room on its disk", f"{full} Free some."]] for needs in waiting}
+        if self._lacks_room != before:
+            self._report()
+
     def _report(self) -> None:
         with self._reporting:
-            now = clock.now()
+            now, told = clock.now(), dict[str, list[list[str]]]()
+            for needs, lacks in (*self._lacks_room.items(), *self._lacks.items()):
+                if lacks:
+                    told.setdefault(str(needs), []).extend(lacks)
             Worker.objects.update_or_create(
                 name=this_process(),
                 defaults={
@@ -132,7 +148,7 @@ class Crew:
                     "version": __version__,
                     "places": self._places,
                     "has": self._described,
-                    "lacks": {str(needs): lacks for needs, lacks in self._lacks.items() if lacks},
+                    "lacks": told,
                     "stopping": self.stopping,
                     "started_at": self._started_at,
                     "seen_at": now,

@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 from django.db import connection
 
+from evalweb.core import outages
 from evalweb.experiments import checks, pipeline, waiting
 from evalweb.experiments.models import Attempt
 from evalweb.jobs import broker, clock, pacing, queue, registry, roster
@@ -72,6 +73,20 @@ def test_batches_take_turns_and_a_job_waits_for_what_it_needs(team, monkeypatch)
 
     assert order == ["large0", "small0", "large1", "small1", "large2", "large3", "large4"]
     assert not Worker.objects.exists()
+
+
+def test_a_worker_says_that_its_disk_is_full_until_there_is_room(team, monkeypatch, admin_client):
+    monkeypatch.setattr(registry, "handle", lambda claim: claim.finish())
+    monkeypatch.setattr(outages, "LEAST_ROOM_BYTES", 2**80)
+    plain, stuck = batch_of("plain", 1), batch_of("gpu", 1, needs=[Need(kind="gpu", label="a GPU", given={})])
+
+    with working(Crew(1, lack_of=lambda need: "It has none.", has=lambda: {"agents": []})):
+        assert list(eventually(lambda: unmet(plain.pk))) == ["room on its disk"]
+        assert list(unmet(stuck.pk)) == ["room on its disk", "a GPU"]
+        assert "is full. Free some." in admin_client.get("/workers/").text
+
+        monkeypatch.setattr(outages, "LEAST_ROOM_BYTES", 0)
+        eventually(lambda: plain.jobs.get().state == "done" and list(unmet(stuck.pk)) == ["a GPU"])
 
 
 def test_a_429_halves_the_pace_once_and_each_success_adds_a_place(team):
