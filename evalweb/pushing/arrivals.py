@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from evalweb.accounts.models import User
 from evalweb.accounts.people import NOBODY
-from evalweb.blobs import holding
+from evalweb.blobs import holding, references, store
 from evalweb.core.batches import in_batches
 from evalweb.pushing.documents import Again, Conflict
 from evalweb.pushing.holdings import claim_blobs
-from evalweb.pushing.models import Arrival, Part
+from evalweb.pushing.models import Arrival, Part, Upload
 from evalweb.pushing.parcels import Reader, damaged
 from evalweb.pushing.rows import Row, Rows, insert
 from evalweb.pushing.tables import ABSENT
@@ -64,6 +64,14 @@ def clear_abandoned() -> None:
     long_ago = timezone.now() - KEPT_FOR
     Part.objects.filter(at__lt=long_ago).delete()
     _discard(Arrival.objects.filter(at__lt=long_ago))
+
+
+def abandoned_blobs() -> list[str]:
+    """Those that were sent long ago, or are gone, and that no row names. It reads every row that could."""
+    long_ago = timezone.now() - KEPT_FOR
+    unnamed = set(Upload.objects.filter(public=False).values_list("digest", flat=True))
+    unnamed.difference_update(references.blobs_in_use() if unnamed else ())
+    return [each for each in unnamed if not (entry := store.find(each)) or entry.written_at < long_ago]
 
 
 def _discard(arrivals: QuerySet[Arrival]) -> None:

@@ -17,6 +17,8 @@ from evalweb.core.batches import in_batches
 from evalweb.experiments.models import Attempt, Experiment, ProbeFinding, Snapshot, StepVerdict
 from evalweb.jobs import queue
 from evalweb.jobs.models import Job
+from evalweb.pushing import arrivals
+from evalweb.pushing.models import Upload
 from evalweb.traces.models import Event, Trace
 from evalweb.upkeep.models import Released
 from evalweb.verifiers.models import Inspection
@@ -78,6 +80,7 @@ def prune(planned: Plan) -> Freed:
         with queue.locked(batch):
             if attempt := _prunable(planned.before).filter(pk=pk).first():
                 _prune_attempt(attempt)
+    _release_abandoned_pushes()
     freed = _remove_released()
     freed.compacted = _compact()
     freed.database_bytes = max(0, size - _database_bytes())
@@ -120,6 +123,14 @@ def _without_bodies(call: dict[str, Any]) -> dict[str, Any]:
     reply = call.get("response", {})
     made = [{"id": each.get("id"), "name": each.get("name")} for each in reply.get("calls") or []]
     return call | {"request": {}, "response": {"pruned": True, "calls": made, "finish": reply.get("finish")}}
+
+
+def _release_abandoned_pushes() -> None:
+    """A push that is repeated after all sends them again."""
+    arrivals.clear_abandoned()
+    for batch in in_batches(arrivals.abandoned_blobs(), _BATCH):
+        Released.objects.bulk_create([Released(each) for each in batch], ignore_conflicts=True)
+        Upload.objects.filter(digest__in=batch, public=False).delete()
 
 
 def _remove_released() -> Freed:

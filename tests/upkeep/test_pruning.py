@@ -5,13 +5,19 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from evalweb.blobs import holding, references, store
 from evalweb.core import occupancy
 from evalweb.experiments.models import Attempt, Snapshot
+from evalweb.pushing.holdings import missing_blobs
+from evalweb.pushing.models import Arrival, Upload
 from evalweb.traces import purging
+from evalweb.traces.models import Event, Trace
 from evalweb.upkeep import pruning
 from evalweb.upkeep.models import Released
+from runners.events import Message
+from tests.support.factories import make_trace
 from tests.support.suites import FIX_THEN_BREAK, eventually, write_suite
 from tests.upkeep import kept
 
@@ -93,6 +99,26 @@ def test_a_blob_is_spared_while_a_row_running_work_or_a_backup_may_need_it(
     assert attempt.patch in named
     assert all(map(store.exists, references.blobs_in_use()))
     assert "were pruned on" in admin_client.get(f"/traces/{attempt.trace_id}/model-call/?step=2").text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_what_a_push_left_goes_once_nobody_has_repeated_it_for_days(admin_user):
+    blobs = [store.put(os.urandom(32)) for _ in range(4)]
+    loose, of_arrival, of_landed, recent = blobs
+    Upload.objects.bulk_create(Upload(user=admin_user, digest=each) for each in blobs)
+    for each in (loose, of_arrival, of_landed):
+        os.utime(store._place().root / each[:2] / f"{each[2:]}.zst", (0, 0))
+    arriving, landed = (make_trace([Message(role="user", text="Hi")]) for _ in range(2))
+    Event.objects.filter(trace=arriving).update(blob=of_arrival)
+    Event.objects.filter(trace=landed).update(blob=of_landed)
+    Arrival.objects.create(trace=arriving, user=admin_user, events=2)
+    Arrival.objects.update(at=timezone.now() - timedelta(days=3))
+
+    assert pruning.prune(pruning.plan(timedelta(days=30))).blob_bytes > 0
+
+    assert list(filter(store.exists, blobs)) == [of_landed, recent]
+    assert missing_blobs(admin_user, blobs) == sorted([loose, of_arrival])
+    assert (Trace.objects.get(), Upload.objects.count()) == (landed, 2)
 
 
 def test_a_purged_trace_offers_no_rerun_and_no_verifying(run, tmp_path, admin_client):
