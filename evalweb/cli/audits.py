@@ -61,14 +61,13 @@ def audit(
         from evalweb.catalog.queries import pick_tasks
         from evalweb.cli.audit_report import print_audit
         from evalweb.cli.inspecting import follow
-        from evalweb.core.ids import find
-        from evalweb.experiments.models import Experiment
+        from evalweb.experiments.control import find_experiment
         from evalweb.verifiers.audit_results import broke_down
         from evalweb.verifiers.auditing import start_audit
         from evalweb.verifiers.witnesses import NewWitness
         from runners.failures import InputError
 
-        run = find(Experiment.objects.all(), experiment)
+        run = find_experiment(experiment)
         ran = list(all_tasks().filter(pk__in=run.trials.values("task")).order_by("name"))
         try:
             chosen, *others = pick_tasks(ran, [task])
@@ -108,12 +107,11 @@ def regrade(
     with command(as_json):
         from evalweb.cli.audit_report import print_regrade, regrade_document
         from evalweb.cli.inspecting import follow
-        from evalweb.core.ids import find
-        from evalweb.experiments.models import Experiment
+        from evalweb.experiments.control import find_experiment
         from evalweb.verifiers.regrading import start_regrade
 
         inspection = start_regrade(
-            find(Experiment.objects.all(), experiment),
+            find_experiment(experiment),
             judge=settings_from(judge, sandbox) if judge else None,
             sandbox=sandbox,
         )

@@ -41,14 +41,13 @@ def crosscheck(
         from evalweb.catalog.queries import find_task
         from evalweb.cli import confirming, inspecting
         from evalweb.core.formats import count
-        from evalweb.core.ids import find
         from evalweb.experiments import launch
-        from evalweb.experiments.models import Experiment
+        from evalweb.experiments.control import find_experiment
         from evalweb.verifiers.crosscheck_documents import crosscheck_document
         from evalweb.verifiers.crosschecking import plan_crosscheck, start_crosscheck
         from runners.failures import InputError
 
-        within = find(Experiment.objects.all(), experiment) if experiment else None
+        within = find_experiment(experiment) if experiment else None
         planned = plan_crosscheck(
             find_task(task),
             judge_flag.settings_from(judge, sandbox),

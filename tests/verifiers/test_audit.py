@@ -4,10 +4,13 @@ import json
 import shutil
 
 import pytest
+from typer.testing import CliRunner
 
 from evalweb.blobs import store
 from evalweb.catalog.importing import import_folders
-from evalweb.experiments.models import Attempt, Judgement, Trial, Verdict
+from evalweb.cli import app
+from evalweb.experiments.models import Attempt, Experiment, Judgement, Trial, Verdict
+from evalweb.jobs.models import Batch
 from evalweb.verifiers import inspections
 from evalweb.verifiers.audit_results import broke_down
 from evalweb.verifiers.auditing import start_audit
@@ -248,6 +251,18 @@ def test_a_regrade_asks_the_judge_about_a_rubric_once_the_verifier_has_passed(tm
         "verifier.failed",
     ]
     assert list(Judgement.objects.values_list("purpose", flat=True)) == ["regrade"] * 2
+
+
+@pytest.mark.parametrize("words", ["regrade", "audit add --witness-cmd true --experiment"])
+def test_a_run_whose_process_died_is_not_taken_for_running(tmp_path, words):
+    experiment, task = stored_run(write_suite(tmp_path), [RIGHT])
+    make_trial(experiment, task, number=2, state="queued")
+    Experiment.objects.update(status="running", finished_at=None)
+    Batch.objects.update(owner="gone 1 1", lease_until=0)
+
+    done = CliRunner().invoke(app, [*words.split(), experiment.pk])
+
+    assert done.exit_code == 0, done.output
 
 
 @pytest.mark.slow
