@@ -1,10 +1,13 @@
 """Runs the verifier on an attempt's snapshots, a job for each distinct one. No trial changes."""
 
+import logging
+
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
 from evalweb.blobs import store
+from evalweb.core.faults import log_fault, redactor_of_machine
 from evalweb.core.storable import storable
 from evalweb.experiments import worker_needs
 from evalweb.experiments.commands import Surroundings
@@ -20,6 +23,8 @@ from evalweb.jobs.models import Batch, Job
 from runners import config
 from runners.failures import Code, Failure, InputError, Outcome
 from runners.sandboxes import get_sandbox
+
+logger = logging.getLogger(__name__)
 
 _AT_ONCE = 2
 _LOST = Failure(Code.WORKER_LOST, "The process that was verifying died, or the machine slept. Verify again.")
@@ -79,8 +84,9 @@ def run_step_job(claim: queue.Claim) -> None:
     except (queue.Halted, queue.Lapsed):
         failure = _LOST
     except Exception as error:
-        claim.spoiled(error)
-        failure = Failure(Code.WORKER_CRASHED, f"evalweb itself failed: {error!r}")
+        if not claim.spoiled(error):
+            log_fault(logger, f"{claim.job} broke off")
+        failure = Failure(Code.WORKER_CRASHED, redactor_of_machine()(f"evalweb itself failed: {error!r}"))
     failure = _LOST if failure and claim.spoiled() else failure
 
     def end(_: Batch) -> None:

@@ -240,6 +240,21 @@ def test_verifying_that_lost_its_process_ends_and_can_be_asked_for_again(scripte
     assert trial.verified()[1]["turn"] == "passes"
 
 
+def test_a_fault_in_verifying_a_step_is_logged_without_the_machines_secrets(scripted, monkeypatch, caplog):
+    trial, password = scripted(), "only-this-machine-knows-it"
+    monkeypatch.setenv("STORE_PASSWORD", password)
+
+    def broken(*_, **__):
+        raise RuntimeError(f"refused {password}")
+
+    monkeypatch.setattr("evalweb.experiments.step_verifying.verify", broken)
+
+    assert {each["verdict"]["outcome"] for each in trial.verified()} == {"error"}
+    for said in (trial.attempt.step_verdicts.first().message, caplog.text):
+        assert "refused [redacted" in said
+        assert password not in said
+
+
 def test_a_rerun_goes_on_from_the_step_and_counts_nowhere_else(run, api, claude, tmp_path):
     claude.does("""
         fix(); call("fix it", "what it printed in " + os.getcwd()); say("Said later."); finish()
