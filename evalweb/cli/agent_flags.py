@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from evalweb.cli import completion
+
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="Default: EVALWEB_MODEL.")]
 BaseUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="Reach the model through the bridge, at this endpoint.")
@@ -59,6 +61,10 @@ Launcher = Annotated[
 NoMcp = Annotated[bool, typer.Option("--no-mcp", help="With orq: leave out its MCP server.")]
 NoSkills = Annotated[bool, typer.Option("--no-skills", help="With orq: leave out its skills.")]
 NoFetchModels = Annotated[bool, typer.Option("--no-fetch-models", help="With orq: skip its model catalogue.")]
+
+
+def agent_option(text: str) -> Any:
+    return typer.Option("-a", "--agent", metavar="NAME", autocompletion=completion.agents, help=text)
 
 
 def set_up(flags: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from rich.table import Column
 from rich.text import Text
 
 from evalweb.cli.common import plain
-from evalweb.cli.report import dashboard_link, print_table, table
+from evalweb.cli.report import dashboard_link, one_line, print_table, table
 from evalweb.core import formats
 from evalweb.reports import comparison_wording as wording
 from evalweb.reports.columns import COLUMNS
@@ -88,5 +88,4 @@ def _print_differences(found: Comparison, console: Console) -> None:
 
 
 def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _LONGEST_SETTING else f"{line[: _LONGEST_SETTING - 1]}…"
+    return one_line(text, _LONGEST_SETTING)

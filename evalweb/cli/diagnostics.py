@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from evalweb.cli import agent_flags as flags
-from evalweb.cli import completion
 from evalweb.cli.common import Json, Sandbox, Yes, command, plain, print_json, say
 
 app = typer.Typer()
@@ -14,14 +13,7 @@ app = typer.Typer()
 @app.command(epilog="Example: evalweb doctor -a codex --base-url http://localhost:8080/v1 --model qwen3")
 def doctor(
     agent: Annotated[
-        list[str] | None,
-        typer.Option(
-            "-a",
-            "--agent",
-            metavar="NAME",
-            autocompletion=completion.agents,
-            help="Default: all that are installed. Repeatable.",
-        ),
+        list[str] | None, flags.agent_option("Default: all that are installed. Repeatable.")
     ] = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,

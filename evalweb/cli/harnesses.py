@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evalweb.cli import agent_flags as flags
-from evalweb.cli import completion
 from evalweb.cli.common import Json, Yes, command, console, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -29,12 +28,7 @@ def save(
     suite: Annotated[
         str | None, typer.Option(metavar="NAME", help="Start from this suite's agent settings.")
     ] = None,
-    agent: Annotated[
-        str | None,
-        typer.Option(
-            "-a", "--agent", metavar="NAME", autocompletion=completion.agents, help="Default: claude-code."
-        ),
-    ] = None,
+    agent: Annotated[str | None, flags.agent_option("Default: claude-code.")] = None,
     model: flags.Model = None,
     harness: flags.Harness = None,
     agent_files: flags.AgentFiles = None,

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evalweb.cli import case_flags, completion, drafts, skill_drafts
+from evalweb.cli import agent_flags, case_flags, drafts, skill_drafts
 from evalweb.cli.common import Json, Sandbox, Yes, command, console, plain, print_json, say
+from evalweb.cli.typed_flags import typed_flags
 
 if TYPE_CHECKING:
     from evalweb.authoring.scaffold import DraftSuite
@@ -103,13 +104,7 @@ def init(
     k: Annotated[int, typer.Option("-k", "--k", metavar="N", min=1, max=10_000, help="Trials a task.")] = 3,
     agent: Annotated[
         list[str] | None,
-        typer.Option(
-            "-a",
-            "--agent",
-            metavar="NAME",
-            autocompletion=completion.agents,
-            help="Default: the sessions' agent, else claude-code. Repeatable.",
-        ),
+        agent_flags.agent_option("Default: the sessions' agent, else claude-code. Repeatable."),
     ] = None,
     validate: drafts.Validate = False,
     validate_k: drafts.ValidateK = 1,
@@ -183,11 +178,7 @@ def init(
 def _chosen_source(context: typer.Context) -> str:
     from runners.failures import InputError
 
-    given = {
-        each.name: max(each.opts, key=len)
-        for each in context.command.params
-        if each.name and getattr(context.get_parameter_source(each.name), "name", "") == "COMMANDLINE"
-    }
+    given = typed_flags(context)
     if "dataset" in given:  # There --cases names the benchmark's file.
         given.pop("cases", None)
     if "skill" in given:  # There --draft drafts its prompts.

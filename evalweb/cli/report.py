@@ -47,6 +47,11 @@ def print_table(rows: Table, console: Console) -> None:
     console.print(rows, soft_wrap=False)
 
 
+def one_line(text: str, longest: int) -> str:
+    line = plain(" ".join(text.split()))
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
 def print_report(experiment: Experiment, console: Console) -> None:
     summary, trials = summarize(experiment), wording.trials_by_task(experiment)
     console.print(

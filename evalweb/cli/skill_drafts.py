@@ -9,6 +9,7 @@ import typer
 
 from evalweb.cli import case_flags, drafts
 from evalweb.cli.common import console, plain, print_json, say
+from evalweb.cli.typed_flags import typed_flags
 
 if TYPE_CHECKING:
     from evalweb.authoring.scaffold import DraftSuite
@@ -79,7 +80,7 @@ def draft_suite(context: typer.Context, folder: Path, skill: "Skill") -> "DraftS
         _fill(draft, {**flags, "n": DEFAULT_COUNT, "since": DEFAULT_AGE, "no_traces": False})
     own_prompts = bool(flags["should"] or flags["should_not"] or flags["draft"] is not None)
     suite = drafting.as_suite(draft, folder, own_prompts=own_prompts)
-    if not own_prompts and getattr(context.get_parameter_source("k"), "name", "") == "DEFAULT":
+    if not own_prompts and "k" not in typed_flags(context):
         suite.settings["trials"] = None  # The prompts' own `k` holds.
     return suite
 

@@ -5,7 +5,7 @@ from rich.table import Column
 from rich.text import Text
 
 from evalweb.cli.common import plain
-from evalweb.cli.report import STYLES, dashboard_link, print_table, table
+from evalweb.cli.report import STYLES, dashboard_link, one_line, print_table, table
 from evalweb.core import formats
 from evalweb.reports.wording import SYMBOLS
 from evalweb.skills import wording
@@ -95,5 +95,4 @@ def _symbols(row: SkillRow) -> Text:
 
 
 def _line(text: str) -> str:
-    line = plain(" ".join(text.split()))
-    return line if len(line) <= _LONGEST_PROMPT else f"{line[: _LONGEST_PROMPT - 1]}…"
+    return one_line(text, _LONGEST_PROMPT)

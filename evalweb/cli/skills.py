@@ -11,6 +11,7 @@ from evalweb.cli import case_flags, completion, judge_flag, skill_drafts
 from evalweb.cli.common import Json, Sandbox, Yes, command, console, plain, print_json, say
 from evalweb.cli.images import offer_install
 from evalweb.cli.runs import MaxCost
+from evalweb.cli.typed_flags import typed_flags
 
 if TYPE_CHECKING:
     from evalweb.experiments.options import RunOptions
@@ -24,16 +25,7 @@ app = typer.Typer()
 
 QUICK_TASKS = 3
 Folder = Annotated[Path, typer.Argument(metavar="SKILL", help="Its folder, or its SKILL.md.")]
-Agent = Annotated[
-    str | None,
-    typer.Option(
-        "-a",
-        "--agent",
-        metavar="NAME",
-        autocompletion=completion.agents,
-        help="Default: the harness's, else claude-code.",
-    ),
-]
+Agent = Annotated[str | None, flags.agent_option("Default: the harness's, else claude-code.")]
 Concurrency = Annotated[int, typer.Option("-c", "--concurrency", metavar="N", help="Runs at a time.")]
 _OF_A_DRAFT = ("draft_model", "n", "since", "repo", "no_traces", "force", "dry_run")
 _OF_BOTH = ("skill", "spec", "siblings", "no_siblings", "sandbox", "draft", "yes", "as_json")
@@ -161,11 +153,7 @@ def _check_flags(context: typer.Context) -> None:
     from runners.failures import InputError
 
     values = context.params
-    given = {
-        each.name: max(each.opts, key=len)
-        for each in context.command.params
-        if each.name and getattr(context.get_parameter_source(each.name), "name", "") == "COMMANDLINE"
-    }
+    given = typed_flags(context)
     for name, flag in given.items():
         if name in _OF_A_DRAFT and "draft" not in given:
             raise InputError(f"{flag} does nothing without --draft. Add that, or leave it out.")
@@ -203,16 +191,7 @@ def skill_helps(
             help="Default: the skill's own evals/, else every suite under evals/.",
         ),
     ] = None,
-    agent: Annotated[
-        str | None,
-        typer.Option(
-            "-a",
-            "--agent",
-            metavar="NAME",
-            autocompletion=completion.agents,
-            help="Default: the suite's, else claude-code.",
-        ),
-    ] = None,
+    agent: Annotated[str | None, flags.agent_option("Default: the suite's, else claude-code.")] = None,
     model: flags.Model = None,
     harness: flags.Harness = None,
     trials: Annotated[
