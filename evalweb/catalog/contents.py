@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import OuterRef, Subquery
 
 from evalweb.blobs import store
-from evalweb.catalog.models import TaskVersion
+from evalweb.catalog.models import Solution, TaskVersion
 from evalweb.catalog.saved_patches import applicable
 from evalweb.catalog.task_files import JUDGE_RULES_FILE, REFERENCE_FILE, SCRIPT_FILE
 from runners.bridge.script import Script, parse_script
@@ -41,6 +42,11 @@ def solution_tree(version: TaskVersion) -> str:
     return version.solutions.values_list("tree", flat=True).last() or ""
 
 
+def current_solution_tree() -> Subquery:
+    """For annotating tasks with what `solution_tree` gives for their current versions."""
+    return Subquery(Solution.objects.filter(version=OuterRef("current")).order_by("-pk").values("tree")[:1])
+
+
 def solution_patches(version: TaskVersion, tree: str) -> tuple[bytes | None, dict[str, bytes]]:
     """The reference, and the near misses by name."""
     patches = {
@@ -71,7 +77,7 @@ def judge_rules(version: TaskVersion) -> list[Rule]:
 
 
 def solution_file(version: TaskVersion, name: str) -> bytes | None:
-    if solution := version.solutions.last():
-        with store.open_blob(solution.tree) as archive:
+    if tree := solution_tree(version):
+        with store.open_blob(tree) as archive:
             return trees.read_file(archive, name)
     return None

@@ -25,6 +25,7 @@ from django.db import transaction
 
 from evalweb.blobs import store
 from evalweb.catalog import harbor, rewriting
+from evalweb.catalog.contents import solution_tree
 from evalweb.catalog.importing import import_folders, refresh, save_task
 from evalweb.catalog.models import Suite, Task, TaskEdit, TaskVersion
 from evalweb.catalog.rewriting import Files
@@ -125,8 +126,7 @@ def _editable_version(task: Task, base: str) -> TaskVersion:
 
 
 def _solution(task: Task) -> str:
-    solution = task.current.solutions.last() if task.current else None
-    return solution.tree if solution else ""
+    return solution_tree(task.current) if task.current else ""
 
 
 def _refuse_overwriting(task: Task, seen: str, change: Change) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from django.db import transaction
 from django.db.models import OuterRef, Subquery
 
+from evalweb.catalog.contents import current_solution_tree, solution_tree
 from evalweb.catalog.files import read_folder
 from evalweb.catalog.models import Project, Solution, Suite, Tag, Task, TaskVersion
 from evalweb.catalog.specs import LABEL_KEYS, PROBLEM_KEYS
@@ -86,11 +87,8 @@ def save_suite(files: SuiteFiles) -> list[Imported]:
 
 def _save_cases(suite: Suite, cases: list[TaskFiles]) -> list[Imported]:
     """There may be thousands, and every run reads them again: only a changed one costs queries of its own."""
-    solutions = Solution.objects.filter(version=OuterRef("current")).order_by("-pk").values("tree")[:1]
-    rows = (
-        suite.tasks.select_related("current").prefetch_related("tags").annotate(solution=Subquery(solutions))
-    )
-    stored: dict[str, Task] = {task.name: task for task in rows}
+    rows = suite.tasks.select_related("current").prefetch_related("tags")
+    stored: dict[str, Task] = {task.name: task for task in rows.annotate(solution=current_solution_tree())}
     added = _add_tasks(suite, [files for files in cases if files.name not in stored])
 
     def imported(files: TaskFiles) -> Imported:
@@ -131,7 +129,7 @@ def save_task(suite: Suite, files: TaskFiles) -> Imported:
     fields = _version_fields(files)
     version, _ = task.versions.get_or_create(digest=fields["digest"], defaults=fields)
     changed = task.current_id != version.pk
-    if new_solution := version.solutions.values_list("tree", flat=True).last() != files.solution:
+    if new_solution := solution_tree(version) != files.solution:
         version.solutions.create(tree=files.solution)
     if changed or new_solution:
         task.current, task.status = version, Task.Status.DRAFT

@@ -4,10 +4,11 @@ A version is always stored, as history. It becomes its task's current one only i
 folder on the server has the task, and the run was the main branch's newest or the suite is the pusher's own.
 """
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Subquery
 
 from evalweb.accounts.permissions import Permission
 from evalweb.catalog import harnesses
+from evalweb.catalog.contents import current_solution_tree
 from evalweb.catalog.importing import digest, version_digests
 from evalweb.catalog.models import Harness, HarnessName, Project, Solution, Suite, Tag, Task, TaskVersion
 from evalweb.core.formats import some_of
@@ -97,8 +98,7 @@ class Shelf:
 
     def _settle_tasks(self, experiment: Experiment, kept: str) -> None:
         ran = set(experiment.trials.order_by().values_list("version", flat=True).distinct())
-        newest = Solution.objects.filter(version=OuterRef("current")).order_by("-pk").values("tree")[:1]
-        stored = self.suite.tasks.annotate(solution=Subquery(newest)).prefetch_related("tags")
+        stored = self.suite.tasks.annotate(solution=current_solution_tree()).prefetch_related("tags")
         unchanged, set_aside = [], []
         for task in stored.order_by("name").iterator(chunk_size=500):
             if not (theirs := self._tasks.get(task.pk)):
