@@ -8,8 +8,8 @@ from django.http import HttpRequest, JsonResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from evalweb.accounts.models import User
 from evalweb.accounts.permissions import Permission, View, needs
+from evalweb.accounts.sessions import signed_in
 from evalweb.core.version import __version__
 from evalweb.pushing import arrivals, documents, holdings, landing
 from evalweb.pushing.documents import Again, Announcement, Conflict, Digest, Offer
@@ -39,20 +39,16 @@ def _pushing(view: View) -> View:
     return needs(Permission.TRIAGE)(cast(View, answering))
 
 
-def _user(request: HttpRequest) -> User:
-    return cast(User, request.user)
-
-
 def _take(request: HttpRequest, place: Place, take: Callable[..., Any], *more: str) -> Any:
-    with whole_parcel(_user(request), place.parcel, place.start, request.body) as parcel:
-        return take(_user(request), parcel, *more)
+    with whole_parcel(signed_in(request), place.parcel, place.start, request.body) as parcel:
+        return take(signed_in(request), parcel, *more)
 
 
 @router.get("/push", response=documents.Welcome)
 @_pushing
 def get_welcome(request: HttpRequest) -> documents.Welcome:
     """Shows that the token may push, and in which format."""
-    return documents.Welcome(format=documents.FORMAT, version=__version__, user=_user(request).username)
+    return documents.Welcome(format=documents.FORMAT, version=__version__, user=signed_in(request).username)
 
 
 @router.get("/push/standing", response=documents.Standing)
@@ -64,7 +60,7 @@ def get_standing(request: HttpRequest, subject: Query[Subject]) -> documents.Sta
 @router.post("/push/announcements", response=documents.Reception)
 @_pushing
 def announce_push(request: HttpRequest, announced: Announcement) -> documents.Reception:
-    return landing.receive(_user(request), announced)
+    return landing.receive(signed_in(request), announced)
 
 
 @router.post("/push/offers", response=documents.Wanted)
@@ -72,8 +68,8 @@ def announce_push(request: HttpRequest, announced: Announcement) -> documents.Re
 def offer_content(request: HttpRequest, offer: Offer) -> documents.Wanted:
     """Which of these to send."""
     return documents.Wanted(
-        blobs=holdings.missing_blobs(_user(request), offer.blobs),
-        traces=arrivals.missing_traces(_user(request), offer.traces),
+        blobs=holdings.missing_blobs(signed_in(request), offer.blobs),
+        traces=arrivals.missing_traces(signed_in(request), offer.traces),
     )
 
 
@@ -81,7 +77,7 @@ def offer_content(request: HttpRequest, offer: Offer) -> documents.Wanted:
 @_pushing
 def push_part(request: HttpRequest, place: Query[Place]) -> Status[None]:
     """The body is a part of a parcel. Its last part goes to the route for what the parcel holds."""
-    keep_part(_user(request), place.parcel, place.start, request.body)
+    keep_part(signed_in(request), place.parcel, place.start, request.body)
     return Status(204, None)
 
 

@@ -1,12 +1,11 @@
-from pathlib import Path
 from typing import Any
 
-from django.contrib.staticfiles import finders
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.views.decorators.http import require_safe
 
+from evalweb.core.assets import asset_text
 from evalweb.core.queries import page_of
 from evalweb.skills import queries, wording
 from evalweb.skills.results import SkillReport, report_of
@@ -44,8 +43,7 @@ def run_page(request: HttpRequest, experiment_id: str) -> HttpResponse:
 
 def to_html(reports: list[SkillReport]) -> str:
     """One file, without scripts, that asks for nothing from anywhere."""
-    sheets = (Path(str(finders.find(f"css/{name}.css"))) for name in ("base", "pages", "skills"))
-    styles = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    styles = "".join(asset_text(f"css/{name}.css") for name in ("base", "pages", "skills"))
     return render_to_string(
         "skills/standalone.html", {"styles": styles, "reports": list(map(_shown, reports))}
     )
