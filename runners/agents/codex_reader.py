@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from runners.agents.codex_session import BLOCKED, REFUSED, Session, text_of, usage_of
+from runners.agents.codex_session import BLOCKED, REFUSED, Session, text_of, usage_of, usage_since
 from runners.agents.reader import Reader
 from runners.agents.skill_loads import SkillEvidence
 from runners.agents.turn import Places, Turn
@@ -136,19 +136,11 @@ class CodexReader(Reader):
                 call_id, denied = f"stderr_{number}", bool(REFUSED.match(error))
                 self.emit(ToolCall(call_id=call_id, name="apply_patch" if "patch" in error else "unknown"))
                 self.emit(ToolResult(call_id=call_id, output=error, is_error=True, denied=denied))
-        usage = self.report.usage or _since(self.turn.earlier_usage or Usage(), self._total)
+        usage = self.report.usage or usage_since(self.turn.earlier_usage or Usage(), self._total)
         self.report.usage = usage if usage.tokens else None
         if not self._turn_ended:
             self.report.answer = ""
         return exit_code
-
-
-def _since(earlier: Usage, total: Usage) -> Usage:
-    """On stdout it counts from the start of the thread."""
-    names = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
-    return Usage.model_validate(
-        {name: max(getattr(total, name) - getattr(earlier, name), 0) for name in names}
-    )
 
 
 def _unwrapped(command: str) -> str:

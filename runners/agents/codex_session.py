@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from runners.agents.codex_patch import as_one_diff, marked, patched_files
-from runners.agents.reader import Reader
+from runners.agents.reader import MISSHAPEN, Reader
 from runners.events import (
     Action,
     Image,
@@ -51,6 +51,13 @@ def usage_of(counts: dict[str, Any], calls: int | None = None) -> Usage:
         output_tokens=counts.get("output_tokens") or 0,
         calls=calls,
     )
+
+
+def usage_since(earlier: Usage, total: Usage, calls: int | None = None) -> Usage:
+    """Its totals count from the start of the thread."""
+    names = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
+    grown = {name: max(getattr(total, name) - getattr(earlier, name), 0) for name in names}
+    return Usage.model_validate(grown | {"calls": calls})
 
 
 class Session:
@@ -101,7 +108,7 @@ class Session:
             record = json.loads(line)
             if self._read(record["type"], record["payload"]):
                 return
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+        except MISSHAPEN:
             pass  # Not in the shape that this version of the reader expects.
         self._reader.emit(Raw(text=line, parent=self._parent))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from runners.agents.growing_file import GrowingFile
-from runners.agents.reader import Reader
+from runners.agents.reader import MISSHAPEN, Reader
 from runners.agents.skill_loads import SkillEvidence
 from runners.agents.stream_json import requested_diff
 from runners.agents.turn import Places, Turn
@@ -84,7 +84,7 @@ class _Session:
             self.file = GrowingFile(self._root, found.relative_to(self._root)) if found else None
         for line in self.file.new_lines() if self.file else []:
             # It only adds detail, so a line that cannot be read costs no event.
-            with suppress(ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            with suppress(*MISSHAPEN):
                 message = json.loads(line)
                 if message.get("type") == "gemini" and message["id"] not in self._earlier:
                     self.replies[message["id"]] = stored_reply(message)

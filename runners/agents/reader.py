@@ -13,6 +13,9 @@ from runners.events import Emit, Event, Message, Raw, Thinking, ToolCall, ToolRe
 from runners.failures import Failure
 from runners.nesting import deeper_than
 
+MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
+"""What reading a record raises when it is not in the shape that its format promises."""
+
 
 @dataclass
 class Report:
@@ -76,7 +79,7 @@ class Reader(ABC):
                 self.report.spoke_json = True
                 if self.read(record):
                     return
-        except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError):
+        except MISSHAPEN:
             pass  # Not JSON, or not in the shape that this version of the reader expects.
         self.emit(Raw(text=line))
 

@@ -231,9 +231,13 @@ def _usage(result: dict[str, Any]) -> Usage | None:
         ]
         return sum(parts, Usage())
     if used := result.get("usage"):
-        names = ("input", "cache_read_input", "cache_creation_input", "output")
-        return inclusive_usage([used.get(f"{name}_tokens") for name in names], result.get("total_cost_usd"))
+        return anthropic_usage(used, result.get("total_cost_usd"))
     return None
+
+
+def anthropic_usage(used: dict[str, Any], cost: float | None) -> Usage:
+    names = ("input", "cache_read_input", "cache_creation_input", "output")
+    return inclusive_usage([used.get(f"{name}_tokens") for name in names], cost)
 
 
 def inclusive_usage(counts: list[int | None], cost: float | None) -> Usage:

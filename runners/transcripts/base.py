@@ -9,14 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
+from runners.agents.reader import MISSHAPEN as MISSHAPEN
 from runners.agents.reader import Reader
 from runners.agents.turn import Places, Turn
 from runners.events import Action, Emit, Event, Message, Raw, SessionStarted, ToolCall, Usage
 from runners.failures import Outcome
 from runners.transcripts import files
-
-MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
-"""What reading a record raises when it is not in the shape that its format promises."""
 
 R = TypeVar("R", bound=Reader)
 

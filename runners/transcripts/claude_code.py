@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from runners.agents.stream_json import StreamJsonReader, inclusive_usage
+from runners.agents.stream_json import StreamJsonReader, anthropic_usage
 from runners.events import Notice, SessionStarted, Usage
 from runners.failures import InputError
 from runners.transcripts import files
@@ -100,9 +100,7 @@ class _Session:
             self._user_text(record, text_of(blocks))
             return
         if used := message.get("usage"):
-            names = ("input", "cache_read_input", "cache_creation_input", "output")
-            counts = [used.get(f"{name}_tokens") for name in names]
-            self._usage[message.get("id") or record["uuid"]] = inclusive_usage(counts, record.get("costUSD"))
+            self._usage[message.get("id") or record["uuid"]] = anthropic_usage(used, record.get("costUSD"))
         if not out.parent and message.get("model", "<synthetic>") != "<synthetic>":
             out.model = str(message["model"])
         for block in blocks:

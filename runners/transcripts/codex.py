@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runners.agents.codex_reader import CodexReader
-from runners.agents.codex_session import Session, arguments_of, usage_of
+from runners.agents.codex_session import Session, arguments_of, usage_of, usage_since
 from runners.events import Event, Notice, SessionStarted, ToolCall, ToolResult, Usage
 from runners.failures import InputError
 from runners.transcripts import files
@@ -18,7 +18,6 @@ FORMAT = "codex"
 _INJECTED = re.compile(r"\s*(<(\w+)[ >].*</\2>\s*\Z|# AGENTS\.md instructions)", re.DOTALL)
 _KINDS = ("token_usage_record", "compacted", "event_msg", "response_item")
 _BOOKKEEPING = ("session_meta", "world_state", "inter_agent_communication_metadata")
-_COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_tokens", "output_tokens")
 
 
 def detect(path: Path, head: list[dict[str, Any]], sessions: Sessions) -> Transcript | None:
@@ -122,8 +121,7 @@ class _Thread(Session):
         """The same total is written many times, so only its growth counts."""
         if total not in self._replayed and total != self._total:
             before = self._total if total.tokens >= self._total.tokens else Usage()
-            grown = {name: max(getattr(total, name) - getattr(before, name), 0) for name in _COUNTS}
-            self._growth += Usage.model_validate(grown | {"calls": 1})
+            self._growth += usage_since(before, total, calls=1)
         self._total = total
 
     def _nest_children(self) -> None:
