@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from runners.agents.base import Agent, Package, Vendor
 from runners.agents.stream_json import StreamJsonReader
+from runners.agents.tool_rules import approved_tools, is_confined, mode_flag, tools_flag
 from runners.agents.turn import Endpoint, Invocation, Permissions, Turn
 from runners.bridge.protocols import ApiProtocol
 
@@ -99,21 +100,9 @@ class ClaudeCode(Agent):
 
 
 def _permission_arguments(turn: Turn) -> list[str]:
-    mode, tools, level = turn.options.permission_mode, turn.options.allowed_tools, turn.permissions
-    arguments, approved = [], tools or []
-    if tools is not None:
-        # `Bash(git *)` offers Bash, and approves only that use of it.
-        arguments += ["--tools", ",".join(dict.fromkeys(tool.partition("(")[0] for tool in tools))]
-    if not mode and level is Permissions.UNATTENDED:
-        mode = "bypassPermissions"
-    elif not mode and level is not Permissions.DEFAULT:
-        mode = "dontAsk"
-        wanted = ["Read", "Skill", "Bash"] if tools is None else tools
-        withheld = ("Edit", "Write", "NotebookEdit", *(() if level is Permissions.SHELL else ("Bash",)))
+    approved = approved_tools(turn)
+    if is_confined(turn):
         # A rule for Edit covers every tool that writes; two slashes begin an absolute path.
-        approved = [
-            f"Edit(/{turn.places.workspace}/**)",
-            *(tool for tool in wanted if not tool.startswith(withheld)),
-        ]
-    arguments += ["--permission-mode", mode] if mode else []
+        approved = [f"Edit(/{turn.places.workspace}/**)", *approved]
+    arguments = [*tools_flag(turn), *mode_flag(turn, editing="dontAsk", unattended="bypassPermissions")]
     return arguments + (["--allowedTools", ",".join(approved)] if approved else [])
