@@ -15,6 +15,7 @@ from evalweb.cli.holdups import Teller
 from evalweb.cli.report import STYLES, dashboard_link, print_matrix, print_report
 from evalweb.cli.skill_report import print_skill_report
 from evalweb.core import formats
+from evalweb.core.statements import Select
 from evalweb.experiments import waiting
 from evalweb.experiments.models import Attempt, Experiment, Trial
 from evalweb.reports.documents import run_document
@@ -25,6 +26,9 @@ from evalweb.skills.queries import run_of
 from evalweb.skills.results import report_of
 
 _MOST_SHOWN_RUNNING = 8
+_CHANGED = Select(
+    lambda pk, seen: Trial.objects.filter(experiment=pk, revision__gt=seen).order_by("revision")
+)
 
 
 def follow(experiments: Sequence[Experiment], *, summary: Path | None = None, as_json: bool) -> int:
@@ -85,7 +89,7 @@ class _Progress:
     def update(self) -> None:
         self._holdups.update()
         for experiment, seen in self._revisions.items():
-            for trial in self._trials.filter(experiment=experiment, revision__gt=seen).order_by("revision"):
+            for trial in _CHANGED.all(experiment, seen):
                 self._revisions[experiment] = trial.revision
                 self._tell(trial)
         if self.live.console.is_terminal:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db import DEFAULT_DB_ALIAS, connections, models, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, Field, Model, QuerySet
 from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
 from django.db.models.sql import UpdateQuery
@@ -16,6 +17,17 @@ from django.db.models.sql import UpdateQuery
 M = TypeVar("M", bound=Model)
 
 _ROWS_AN_INSERT = 500
+# What a field of this very class hands to the database as it is.
+_AS_IT_IS: dict[type, type] = {
+    models.CharField: str,
+    models.TextField: str,
+    models.IntegerField: int,
+    models.PositiveIntegerField: int,
+    models.PositiveBigIntegerField: int,
+    models.BigAutoField: int,
+    models.FloatField: float,
+    models.BooleanField: bool,
+}
 
 
 class _Argument(Expression):
@@ -35,6 +47,12 @@ def _with_arguments(build: Callable[..., QuerySet[M]]) -> QuerySet[M]:
 
 def _bound(params: Sequence[Any], given: Any) -> list[Any]:
     return [given[each.key] if type(each) is _Argument else each for each in params]
+
+
+def _prepared(field: "Field[Any, Any]", value: object, connection: BaseDatabaseWrapper) -> object:
+    if value is None or type(value) is _AS_IT_IS.get(type(field)):
+        return value
+    return field.get_db_prep_save(value, connection)
 
 
 class Select(Generic[M]):
@@ -83,7 +101,7 @@ class _CompiledSelect(Generic[M]):
 
     def instances(self, rows: list[Any]) -> list[M]:
         found = []
-        for row in self._compiler.apply_converters(rows, self._converters):
+        for row in self._compiler.apply_converters(rows, self._converters) if rows else ():
             found.append(self.model.from_db(DEFAULT_DB_ALIAS, self._names, row[self._own]))
             for related in self._related:
                 related.populate(row, found[-1])
@@ -101,7 +119,7 @@ class Update:
         connection = connections[DEFAULT_DB_ALIAS]
         sql, params, fields = self._compiled(connection.vendor, *values)
         given: dict[int | str, object] = dict(enumerate(arguments))
-        given |= {name: field.get_db_prep_save(values[name], connection) for name, field in fields.items()}
+        given |= {name: _prepared(field, values[name], connection) for name, field in fields.items()}
         with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
             cursor.execute(sql, _bound(params, given))
             return int(cursor.rowcount)
@@ -128,6 +146,13 @@ def _saving(model: type[Model]) -> tuple[Update, list["Field[Any, Any]"]]:
     return Update(lambda pk: model._base_manager.filter(pk=pk)), fields
 
 
+def delete(row: Model) -> None:
+    """`row.delete()`, for one that no other row refers to."""
+    meta = row._meta
+    with transaction.mark_for_rollback_on_error(), connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(f'DELETE FROM "{meta.db_table}" WHERE "{meta.pk.column}" = %s', [row.pk])
+
+
 def insert(rows: Sequence[Model]) -> None:
     """`bulk_create`, for rows of one model that hold plain values. It gives them their ids."""
     if not rows:
@@ -141,7 +166,7 @@ def insert(rows: Sequence[Model]) -> None:
         batch, values = rows[start : start + _ROWS_AN_INSERT], []
         for row in batch:
             row._prepare_related_fields_for_save("insert")  # type: ignore[attr-defined]
-            values += [field.get_db_prep_save(field.pre_save(row, True), connection) for field in fields]
+            values += [_prepared(field, field.pre_save(row, True), connection) for field in fields]
         with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
             cursor.execute(f"{opening} {', '.join([one_row] * len(batch))} {closing}", values)
             for row, (pk,) in zip(batch, cursor.fetchall(), strict=True):

@@ -98,7 +98,8 @@ class AttemptRun:
         host = config.environment()
         self._route: Route | None = None
         try:
-            self._route = find_route(experiment.harness, experiment.route_choice, host)
+            self._agent = agent_of(experiment.harness)
+            self._route = find_route(experiment.harness, experiment.route_choice, host, self._agent)
             attempt.route = self._route.description
         except InputError as error:  # This worker lacks what the checks found elsewhere.
             self._ending.failure = Failure(Code.AUTH, str(error))
@@ -147,8 +148,8 @@ class AttemptRun:
         return min(self._version.spec.timeout_s, self._deadline - time.monotonic())
 
     def _prepare_act_grade(self, route: Route) -> None:
-        harness, home = self._experiment.harness, self._experiment.harness.agent_options.home
-        if isinstance(agent := agent_of(harness), Application):
+        home = self._experiment.harness.agent_options.home
+        if isinstance(agent := self._agent, Application):
             self._ask_and_grade(agent)
             return
         began = time.monotonic()

@@ -63,4 +63,4 @@ def _announce(owed: Announcement, experiment: Experiment) -> None:
             if outages.outage_in(error):
                 raise
             log_fault(logger, f"{function} failed after {owed.trial_id}, whose result stands")
-    owed.delete()
+    statements.delete(owed)

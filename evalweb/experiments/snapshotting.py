@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from evalweb.blobs import store
-from evalweb.core import outages
+from evalweb.core import outages, statements
 from evalweb.core.storable import storable
 from evalweb.experiments.models import Attempt, Snapshot
 from evalweb.experiments.restoring import restore_files
@@ -31,6 +31,9 @@ from runners.workspace.trees import TreeWriter
 logger = logging.getLogger(__name__)
 
 _MOST_FLAWS = 3
+_STORED = statements.Select(
+    lambda attempt_id, number: Snapshot.objects.filter(attempt=attempt_id, number=number)
+)
 
 
 @contextmanager
@@ -194,7 +197,8 @@ class Snapshotter:
         self._blobs.pop(row.number, None)
         with self._claim.guarded():
             # It is there already if only the answer to an earlier commit was lost.
-            Snapshot.objects.bulk_create([row], ignore_conflicts=True)
+            if not _STORED.count(self._attempt.pk, row.number):
+                statements.create(row)
 
 
 def _size(taken: snapshots.Snapshot) -> int:

@@ -31,7 +31,10 @@ def permissions_of(harness: Harness, sandbox: Sandbox) -> Permissions:
     return Permissions.SHELL if harness.allow_shell else Permissions.EDIT
 
 
-def find_route(harness: Harness, choice: RouteChoice, host: Mapping[str, str]) -> Route:
+def find_route(
+    harness: Harness, choice: RouteChoice, host: Mapping[str, str], agent: Agent | None = None
+) -> Route:
+    """`agent` spares a caller that has it another search for a custom one."""
     if harness.is_application:
         # Named here so that the secrets among them are redacted.
         return Route(RouteKind.APPLICATION, own_variables=users_variables(os.environ))
@@ -40,7 +43,9 @@ def find_route(harness: Harness, choice: RouteChoice, host: Mapping[str, str]) -
         raise InputError(
             f"`home` names {home}, which is not a folder here. Give the HOME that holds the login."
         )
-    return resolve_route(agent_of(harness), choice, harness.model or None, host, logged_in=bool(home))
+    return resolve_route(
+        agent or agent_of(harness), choice, harness.model or None, host, logged_in=bool(home)
+    )
 
 
 def missing_on_host(harness: Harness, sandbox: str) -> list[Agent]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from evalweb.core import outages
+from evalweb.core.statements import Select
 from evalweb.experiments import control
 from evalweb.experiments.models import Experiment
 from evalweb.experiments.recovery import recover
@@ -11,6 +12,7 @@ from evalweb.jobs.threads import wait_for_pools
 
 _POLL_S = 0.1
 _POLLS_BETWEEN_SWEEPS = 20
+_ACTIVE = Select(lambda pk: Experiment.objects.filter(pk=pk, status__in=Experiment.ACTIVE).only("pk"))
 
 
 def wait(experiments: Sequence[Experiment], on_poll: Callable[[], None] = lambda: None) -> None:
@@ -32,9 +34,11 @@ def until_ended(
     on_poll: Callable[[], None] = lambda: None,
     timeout_s: float = float("inf"),
 ) -> None:
-    active = Experiment.objects.filter(pk__in=[each.pk for each in experiments], status__in=Experiment.ACTIVE)
+    def any_is_active() -> bool:
+        return any(_ACTIVE.count(each.pk) for each in experiments)
+
     deadline, polls = time.monotonic() + timeout_s, 0
-    while outages.patiently(active.exists) and time.monotonic() < deadline:
+    while outages.patiently(any_is_active) and time.monotonic() < deadline:
         outages.if_possible(on_poll)
         time.sleep(_POLL_S)
         polls += 1

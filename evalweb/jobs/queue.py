@@ -167,8 +167,12 @@ def running(batch_ids: Iterable[int]) -> QuerySet[Job]:
     return Job.objects.filter(batch__in=batch_ids, state=Job.State.RUNNING)
 
 
+def is_running(batch_id: int) -> bool:
+    return bool(_RUNNING.count(batch_id))
+
+
 def has_work(batch_id: int) -> bool:
-    return bool(_RUNNING.count(batch_id) or _NEXT.count(batch_id))
+    return is_running(batch_id) or bool(_NEXT.count(batch_id))
 
 
 def first_waiting(batch_ids: Iterable[int]) -> Job | None:

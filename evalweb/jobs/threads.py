@@ -53,7 +53,7 @@ class Pool:
     def _take_a_turn(self) -> bool:
         with self._changed:
             # Asked first: a job that is running now may queue another before it ends.
-            busy = bool(self._claims) or queue.running(self._batch_ids).exists()
+            busy = bool(self._claims) or any(map(queue.is_running, self._batch_ids))
             untried, claim = set(self._batch_ids), None
             # A batch that is slowed must not hold up the others.
             while not claim and (next_job := queue.first_waiting(untried)):

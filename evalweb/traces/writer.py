@@ -46,7 +46,7 @@ class TraceWriter:
         self._bodies: dict[int, bytes] = {}
         # The last seq of a flush that may have been committed although it failed.
         self._in_doubt = 0
-        self._flush_due_at, self._ended = 0.0, False
+        self._flush_due_at, self._ended = time.monotonic() + FLUSH_EVERY_S, False
 
     def emit(self, event: events.Event) -> None:
         if kept := without_content(event) if self._actions_only else event:

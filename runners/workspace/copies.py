@@ -2,37 +2,34 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from runners.workspace import trees
 from runners.workspace.git import GitError, git
+from runners.workspace.removal import remove_in_background
 from runners.workspace.shadow import Shadow, create_store
 from runners.workspace.templates import Template
-from runners.workspace.temporary import process_folder, remove_in_background
+from runners.workspace.temporary import process_folder
 
 _PREFIX = "evalweb-trial-"
-_LARGE_TREE_ENTRIES = 400
 
 
 def copy_tree(source: Path, destination: Path) -> None:
     # Twice as quick as shutil.copytree on a large tree.
-    copy = subprocess.run(
-        ["cp", "-a", source.resolve(), destination], capture_output=True, start_new_session=True
-    )
+    command = [_program("cp", os.environ.get("PATH")), "-a", os.path.realpath(source), destination]
+    copy = subprocess.run(command, stderr=subprocess.PIPE, start_new_session=True)
     if copy.returncode:
         raise OSError(copy.stderr.decode(errors="replace").strip().partition("\n")[0])
 
 
-def _is_large(tree: Path) -> bool:
-    entries = 0
-    for _, folders, files in () if tree.is_symlink() else os.walk(tree):
-        folders[:] = [folder for folder in folders if folder != ".git"]
-        if (entries := entries + len(folders) + len(files)) > _LARGE_TREE_ENTRIES:
-            return True
-    return False
+@lru_cache(maxsize=4)
+def _program(name: str, search_path: str | None) -> str:
+    return shutil.which(name, path=search_path) or name
 
 
 def _refuse_outer_sources(listed: bytes) -> None:
@@ -109,10 +106,4 @@ class Workspace:
     def discard(self) -> None:
         # The path may come from a stored row, so only a folder of our own naming is ever deleted.
         if self.folder.name.startswith(_PREFIX):
-            try:
-                if _is_large(self.root):
-                    remove_in_background(self.root)
-                trees.remove(self.folder)
-            except (OSError, RecursionError):
-                # What a container left as root, say. The system clears its temporary folder in time.
-                return
+            remove_in_background(self.folder)

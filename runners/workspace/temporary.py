@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import fcntl
 import os
-import subprocess
 import tempfile
 import threading
 from functools import cache
@@ -14,8 +13,6 @@ from runners.workspace import trees
 
 _PREFIX = "evalweb-process-"
 _making = threading.Lock()
-# Few, so that trees which wait to be deleted cannot fill the disk.
-_removals = threading.BoundedSemaphore(4)
 
 
 def process_folder() -> Path:
@@ -35,29 +32,6 @@ def _folder_of(pid: int, parent: str) -> Path:
     folder = draft.rename(draft.with_name(_PREFIX + draft.name.removeprefix("evalweb-new-")))
     atexit.register(_clear, folder, pid)
     return folder
-
-
-def remove_in_background(tree: Path) -> None:
-    """Moves it out of the way, to be deleted while work goes on. If that cannot be done, it stays."""
-    _removals.acquire()
-    try:
-        aside = Path(tempfile.mkdtemp(dir=process_folder(), prefix="removing-"))
-        with contextlib.suppress(OSError):
-            tree.rename(aside / "tree")
-        # No daemon, so that the process waits for it before it exits.
-        threading.Thread(target=_remove, args=[aside], daemon=False).start()
-    except (OSError, RuntimeError):
-        _removals.release()
-
-
-def _remove(aside: Path) -> None:
-    try:
-        with contextlib.suppress(OSError):
-            # A process, since in a thread each file would take the interpreter from the trials.
-            subprocess.run(["rm", "-rf", aside], stderr=subprocess.DEVNULL, start_new_session=True)
-        _clear(aside, os.getpid())
-    finally:
-        _removals.release()
 
 
 def clear_abandoned() -> None:
