@@ -1,7 +1,6 @@
 """Checks of the CLIs themselves, in the sandbox where a trial would start them. None calls a model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from runners import config
@@ -15,7 +14,6 @@ from runners.sandboxes import installs
 from runners.sandboxes.base import Box
 from runners.turns import inside, not_found
 from runners.versions import VERSION
-from runners.workspace.copies import Workspace
 
 _TIMEOUT_S = 60
 # By executable: a launcher goes by the name of the agent that it starts.
@@ -24,7 +22,8 @@ _OLDEST = {"codex": (0, 133), "hermes": (0, 17)}
 
 def check_programs(subject: Subject, route: Route | None) -> list[Finding]:
     findings = []
-    with _box(subject) as box:
+    needs = replace(subject.needs, hidden=(config.data_home(),), program=subject.agent)
+    with subject.sandbox.open_empty(needs, subject.host) as box:
         for program in subject.agent.programs:
             if not (path := box.locate(program)):
                 findings.append(_absent(subject, program))
@@ -42,18 +41,6 @@ def _absent(subject: Subject, program: Agent) -> Finding:
         said = f"The image has no `{program.executable}`. A run installs {installs.requirement(program)}."
         return Finding("binary", Status.WARNING, said)
     return Finding("binary", Status.FAILED, not_found(program).message)
-
-
-@contextmanager
-def _box(subject: Subject) -> Iterator[Box]:
-    workspace = Workspace.create()
-    try:
-        workspace.root.mkdir()
-        needs = replace(subject.needs, hidden=(config.data_home(),), program=subject.agent)
-        with subject.sandbox.open(workspace, needs, subject.host) as box:
-            yield box
-    finally:
-        workspace.discard()
 
 
 def _ask(box: Box, argv: Sequence[str], env: Mapping[str, str] = {}) -> tuple[bool, str]:

@@ -17,7 +17,6 @@ from runners.routes import Route, RouteKind, is_loopback
 from runners.sandboxes import get_sandbox, installs
 from runners.sandboxes.base import Needs
 from runners.turns import TurnResult, TurnRunner, inside, not_found
-from runners.workspace.copies import Workspace
 
 # Several CLIs attach the file that `@path` names, with or without tools. The empty folder has none to give.
 _MENTION_OF_A_FILE = re.compile(r"@(?=[\"'~/\\]|[^\s@]*\.\.)")
@@ -65,17 +64,13 @@ class AgentJudge(Judge):
         agent, settings, result = self._agent, self.settings, TurnResult()
         home = Path(settings.home) if settings.home else None
         needs = Needs(hidden=(config.data_home(),), home=home, program=agent)
-        workspace = Workspace.create(keep=False)
         try:
-            workspace.root.mkdir()
-            with self._sandbox.open(workspace, needs, self.host, checkpoint) as box:
+            with self._sandbox.open_empty(needs, self.host, checkpoint) as box:
                 turn = Turn(self.prompt(question), inside(box), box.root, settings.model, self._options)
                 runner = TurnRunner(agent, self._route(), box, lambda event: None, checkpoint)
                 runner.run(turn, result, timeout_s=settings.timeout_s)
         except OSError as error:
             return Reply(problem=f"The judge could not start: {error}")
-        finally:
-            workspace.discard()
         failure, report = result.failure, result.report
         problem = f"The judge ended with {failure.code}. {failure.message}" if failure else ""
         lasting = bool(failure and failure.retry is Retry.NEVER)

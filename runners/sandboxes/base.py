@@ -1,8 +1,8 @@
 """One interface for where agents, setup commands and verifiers run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -129,3 +129,16 @@ class Sandbox(ABC):
         checkpoint: Checkpoint = lambda: None,
     ) -> AbstractContextManager[Box]:
         """`host` is this machine's variables. Raises SandboxError."""
+
+    @contextmanager
+    def open_empty(
+        self, needs: Needs, host: Mapping[str, str], checkpoint: Checkpoint = lambda: None
+    ) -> Iterator[Box]:
+        """On a workspace of its own, which has no files and is discarded afterwards."""
+        workspace = Workspace.create()
+        try:
+            workspace.root.mkdir()
+            with self.open(workspace, needs, host, checkpoint) as box:
+                yield box
+        finally:
+            workspace.discard()

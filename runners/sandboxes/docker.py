@@ -266,13 +266,8 @@ class DockerSandbox(Sandbox):
         asked = repr((image, needs.env.get("PATH"), needs.mounts, installed))
         if asked in self._has:
             return []
-        workspace = Workspace.create()
-        try:
-            workspace.root.mkdir()
-            with self.open(workspace, needs, host, checkpoint) as box:
-                lacking = [each for each in needs.program.programs if not box.locate(each)]
-        finally:
-            workspace.discard()
+        with self.open_empty(needs, host, checkpoint) as box:
+            lacking = [each for each in needs.program.programs if not box.locate(each)]
         if not lacking:
             self._has.add(asked)
         return lacking

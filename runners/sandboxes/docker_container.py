@@ -9,7 +9,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,6 +62,17 @@ def remove(engine: Engine, name: str) -> None:
         replace(engine, checkpoint=lambda: None).call(
             "rm", "--force", "--volumes", *at_once, name, timeout_s=60
         )
+
+
+@contextlib.contextmanager
+def created(engine: Engine, image: str) -> Iterator[str]:
+    """The name of a container that never starts, to copy an image's files from."""
+    name, marks = identity()
+    try:
+        engine.call("create", *marks, "--entrypoint=/bin/sh", image)
+        yield name
+    finally:
+        remove(engine, name)
 
 
 class Container:

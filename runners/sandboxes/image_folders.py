@@ -22,13 +22,9 @@ def places(needs: Needs, image: Image) -> tuple[Path, Path]:
 
 def copy_out(engine: Engine, image: Image, folder: Path, destination: Path) -> None:
     """Into an empty `destination`, which stays so if the image has no such folder."""
-    name, marks = docker_container.identity()
-    try:
-        engine.call("create", *marks, "--entrypoint=/bin/sh", image.id)
+    with docker_container.created(engine, image.id) as name:
         try:
             engine.call("cp", f"{name}:{folder}/.", str(destination), timeout_s=BUILD_TIMEOUT_S)
         except SandboxError as error:
             if not _NOT_THERE.search(str(error)) or any(destination.iterdir()):
                 raise
-    finally:
-        docker_container.remove(engine, name)

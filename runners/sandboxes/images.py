@@ -138,13 +138,9 @@ def install(
     prefix = installs.prefix_of(program, base.id)
     with installs.locked(prefix, engine.checkpoint):
         if not installs.version_in(prefix):
-            name, marks = docker_container.identity()
             with tempfile.TemporaryDirectory(dir=prefix.parent, prefix="draft-") as draft:
-                try:
-                    engine.call("create", *marks, "--entrypoint=/bin/sh", image.id)
+                with docker_container.created(engine, image.id) as name:
                     engine.call("cp", f"{name}:{INSTALLS / program.executable}", f"{draft}/copy")
-                finally:
-                    docker_container.remove(engine, name)
                 trees.remove(prefix)
                 Path(draft, "copy").rename(prefix)
     return image
