@@ -1,15 +1,21 @@
 """From a line that an agent prints to its painted step, with 50 sockets on 8 live trials of a real run."""
 
+import asyncio
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import cycle, islice
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack
+from itertools import chain, cycle, islice
+
+from websockets.asyncio.client import ClientConnection, connect
 
 from benchmarks import noop
 from benchmarks.bench import Bench
 from benchmarks.installing import OURS
 from benchmarks.results import Result, p95, seconds
-from benchmarks.viewers import chromium, our_server, running, until, window
+from benchmarks.viewers import PATIENCE_S, Server, chromium, our_server, running, until, window
 
 TRIALS, SOCKETS, WINDOWS, TARGET_S = 8, 50, 4, 0.25
 
@@ -32,21 +38,15 @@ for call in map(str, range({steps})):
 time.sleep(2)
 print(json.dumps(dict(type="result", result="Done.")))
 """
-_NOTE = """
-window.delays = new Map();
-window.note = (who, text) => {
-  for (const [, at] of text.matchAll(/printed_(\\d{13})/g))
-    if (!delays.has(`${who} ${at}`)) delays.set(`${who} ${at}`, Date.now() - at);
-};
-"""
-_WATCH_PAGE = """() => new MutationObserver(() => requestAnimationFrame(() => {
-  const text = [...document.querySelectorAll("[data-step]")].map((step) => step.textContent).join(" ");
-  setTimeout(() => note("page", text));
-})).observe(document.body, { childList: true, subtree: true })"""
-_WATCH_SOCKETS = """async (traces) => {
-  const { follow } = await import("/static/js/socket.js");
-  await Promise.all(traces.map((trace, who) => new Promise((opened) =>
-    follow(`/ws/traces/${trace}/`, 0, (frame) => opened(note(who, JSON.stringify(frame.steps)))))));
+_WATCH_PAGE = """() => {
+  window.delays = new Map();
+  new MutationObserver((changes) => {
+    const text = changes.flatMap((change) => [...change.addedNodes]).map((step) => step.textContent).join();
+    requestAnimationFrame(() => setTimeout(() => {
+      for (const [, at] of text.matchAll(/printed_(\\d{13})/g))
+        if (!delays.has(at)) delays.set(at, Date.now() - at);
+    }));
+  }).observe(document.getElementById("steps"), { childList: true });
 }"""
 
 
@@ -58,32 +58,56 @@ def measure(bench: Bench) -> Iterator[Result]:
     with ExitStack() as stack:
         server = stack.enter_context(our_server(bench, project.variables["EVALWEB_HOME"]))
         browser = stack.enter_context(chromium())
-        others, *pages = (stack.enter_context(window(browser, server)) for _ in range(WINDOWS + 1))
+        pages = [stack.enter_context(window(browser, server)) for _ in range(WINDOWS)]
         command = [bench.program(OURS), "run", "noop", *flags]
         log = stack.enter_context(running(bench, command, cwd=project.folder, **project.variables))
         for _ in until(log):
-            traces = [each["id"] for each in others.request.get("/api/v1/traces").json()["items"]]
+            traces = [each["id"] for each in pages[0].request.get("/api/v1/traces").json()["items"]]
             if len(traces) == TRIALS:
                 break
         for page, trace in zip(pages, traces, strict=False):
-            page.add_init_script(_NOTE)
             page.goto(f"/traces/{trace}/", wait_until="networkidle")
             page.evaluate(_WATCH_PAGE)
-        others.add_init_script(_NOTE)
-        others.goto("/account/")
-        others.evaluate(_WATCH_SOCKETS, list(islice(cycle(traces), WINDOWS, SOCKETS)))
-        go.touch()
-        delays = []
-        for page, sockets in [*((page, 1) for page in pages), (others, SOCKETS - WINDOWS)]:
+        others = _listen(server, list(islice(cycle(traces), WINDOWS, SOCKETS)), steps, go.touch)
+        received = stack.enter_context(ThreadPoolExecutor(1)).submit(asyncio.run, others)
+        painted = []
+        for page in pages:
             # A step that never comes is no measurement.
-            page.wait_for_function(f"() => delays.size === {steps * sockets}", polling=1000)
-            delays.append([ms / 1000 for ms in page.evaluate("[...delays.values()]")])
+            page.wait_for_function(f"() => delays.size === {steps}", polling=1000)
+            painted += [ms / 1000 for ms in page.evaluate("[...delays.values()]")]
 
-    painted, received = p95([delay for page in delays[:-1] for delay in page]), p95(delays[-1])
     yield Result(
         f"Agent's line to painted step, {SOCKETS} sockets on {TRIALS} live trials",
-        f"p95 {seconds(painted)}",
+        f"p95 {seconds(p95(painted))}",
         target=f"p95 under {seconds(TARGET_S)}",
-        holds=painted < TARGET_S,
+        holds=p95(painted) < TARGET_S,
     )
-    yield Result(f"… to the {SOCKETS - WINDOWS} sockets that paint nothing", f"p95 {seconds(received)}")
+    yield Result(
+        f"… to the {SOCKETS - WINDOWS} sockets that paint nothing", f"p95 {seconds(p95(received.result()))}"
+    )
+
+
+async def _listen(
+    server: Server, traces: list[str], steps: int, when_open: Callable[[], None]
+) -> list[float]:
+    """Not in a browser, whose driver would relay every frame, on the cores that are being measured."""
+    address, headers = server.url.replace("http", "ws", 1), {"Authorization": f"Bearer {server.token}"}
+    async with asyncio.timeout(PATIENCE_S), AsyncExitStack() as opened:
+        sockets = [
+            await opened.enter_async_context(
+                connect(f"{address}/ws/traces/{trace}/?ack=1", additional_headers=headers, proxy=None)
+            )
+            for trace in traces
+        ]
+        when_open()
+        return list(chain(*await asyncio.gather(*(_delays(socket, steps) for socket in sockets))))
+
+
+async def _delays(socket: ClientConnection, steps: int) -> list[float]:
+    delays: dict[str, float] = {}
+    while len(delays) < steps:
+        frame = await socket.recv(decode=True)
+        for at in re.findall(r"printed_(\d{13})", frame):
+            delays.setdefault(at, time.time() - int(at) / 1000)
+        await socket.send("ack")
+    return list(delays.values())

@@ -14,9 +14,11 @@ from django.db.models import Expression, Field, Model, QuerySet
 from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
 from django.db.models.sql import UpdateQuery
 
+from evalweb.core.batches import in_batches
+
 M = TypeVar("M", bound=Model)
 
-_ROWS_AN_INSERT = 500
+_ROWS_AN_INSERT, _SELECTS_A_UNION = 500, 200
 # What a field of this very class hands to the database as it is.
 _AS_IT_IS: dict[type, type] = {
     models.CharField: str,
@@ -79,13 +81,30 @@ class Select(Generic[M]):
         """It fetches them, so it is for queries that find few."""
         return len(self._run(arguments)[1])
 
+    def for_each(self, all_arguments: Sequence[Sequence[int | str]]) -> list[list[M]]:
+        """What `all` gives for each, in no order, from one query for a few hundred of them."""
+        connection = connections[DEFAULT_DB_ALIAS]
+        compiled, rows = self._compiled(connection), [list[Any]() for _ in all_arguments]
+        for batch in in_batches(enumerate(all_arguments), _SELECTS_A_UNION):
+            selects = (f"SELECT *, {place} FROM ({compiled.sql}) AS found" for place, _ in batch)
+            params = [value for _, arguments in batch for value in _bound(compiled.params, arguments)]
+            with connection.cursor() as cursor:
+                cursor.execute(" UNION ALL ".join(selects), params)
+                for row in cursor.fetchall():
+                    rows[row[-1]].append(row)
+        return [compiled.instances(each) for each in rows]
+
     def _run(self, arguments: Sequence[int | str]) -> tuple["_CompiledSelect[M]", list[Any]]:
         connection = connections[DEFAULT_DB_ALIAS]
-        if not (compiled := self._by_vendor.get(connection.vendor)):
-            compiled = self._by_vendor[connection.vendor] = _CompiledSelect(_with_arguments(self._build))
+        compiled = self._compiled(connection)
         with connection.cursor() as cursor:
             cursor.execute(compiled.sql, _bound(compiled.params, arguments))
             return compiled, cursor.fetchall()
+
+    def _compiled(self, connection: BaseDatabaseWrapper) -> "_CompiledSelect[M]":
+        if not (compiled := self._by_vendor.get(connection.vendor)):
+            compiled = self._by_vendor[connection.vendor] = _CompiledSelect(_with_arguments(self._build))
+        return compiled
 
 
 class _CompiledSelect(Generic[M]):
@@ -103,6 +122,8 @@ class _CompiledSelect(Generic[M]):
         found = []
         for row in self._compiler.apply_converters(rows, self._converters) if rows else ():
             found.append(self.model.from_db(DEFAULT_DB_ALIAS, self._names, row[self._own]))
+            for name, place in self._compiler.annotation_col_map.items():
+                setattr(found[-1], name, row[place])
             for related in self._related:
                 related.populate(row, found[-1])
         return found
@@ -162,8 +183,8 @@ def insert(rows: Sequence[Model]) -> None:
         model._base_manager.bulk_create(rows, batch_size=_ROWS_AN_INSERT)
         return
     fields, opening, one_row, closing = _inserting(model)
-    for start in range(0, len(rows), _ROWS_AN_INSERT):
-        batch, values = rows[start : start + _ROWS_AN_INSERT], []
+    for batch in in_batches(rows, _ROWS_AN_INSERT):
+        values = []
         for row in batch:
             row._prepare_related_fields_for_save("insert")  # type: ignore[attr-defined]
             values += [_prepared(field, field.pre_save(row, True), connection) for field in fields]

@@ -26,7 +26,8 @@ class ExperimentConsumer(LiveConsumer):
     async def frames(self, key: str, after: int | None) -> AsyncGenerator[str]:
         # A trial that has never changed is at revision 0.
         cursor = -1 if after is None else after
-        async with aclosing(tailing.changes(progress, key)) as changes:
+        probe = standing if self.query.get("running") == ["0"] else progress
+        async with aclosing(tailing.changes(probe, key)) as changes:
             async for now in changes:
                 changed = []
                 if now.revision > cursor:
@@ -42,9 +43,13 @@ class ExperimentConsumer(LiveConsumer):
         raise Unknown
 
 
-def progress(experiment_ids: set[str]) -> dict[str, Progress]:
+def standing(experiment_ids: set[str]) -> dict[str, Progress]:
     experiments = Experiment.objects.filter(pk__in=experiment_ids).values_list("pk", "revision", "status")
-    found = {pk: Progress(revision, status) for pk, revision, status in experiments}
+    return {pk: Progress(revision, status) for pk, revision, status in experiments}
+
+
+def progress(experiment_ids: set[str]) -> dict[str, Progress]:
+    found = standing(experiment_ids)
     running = Trial.objects.filter(experiment_id__in=list(found), status=Trial.Status.RUNNING).values_list(
         "task_name", "number", "experiment_id", "pk", "trace_id", "trace__step_count", "trace__activity"
     )

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import lru_cache
 from typing import NamedTuple
 
+from evalweb.core.statements import Select
 from evalweb.traces import tailing
 from evalweb.traces.documents import event_document
 from evalweb.traces.models import Event, Trace
@@ -13,6 +13,9 @@ from evalweb.traces.sockets import LARGEST_FRAME_BYTES, LiveConsumer, Unknown, e
 from evalweb.traces.steps import load_steps
 
 EVENTS_PER_FRAME = 100
+_EVENTS = Select(
+    lambda trace, after, last: Event.objects.filter(trace=trace, seq__gt=after, seq__lte=last).order_by("seq")
+)
 
 
 class Head(NamedTuple):
@@ -33,7 +36,7 @@ class TraceConsumer(LiveConsumer):
         async with aclosing(tailing.changes(heads, key)) as changes:
             async for head in changes:
                 while cursor < head.seq or head.ended:
-                    cursor, frame = await tailing.read(next_frame, key, min(cursor, head.seq), head)
+                    cursor, frame = await tailing.read_once(next_frame, key, min(cursor, head.seq), head)
                     yield frame
                     if head.ended and cursor == head.seq:
                         return
@@ -45,12 +48,10 @@ def heads(trace_ids: set[str]) -> dict[str, Head]:
     return {pk: Head(seq, ended_at is not None, agent) for pk, seq, ended_at, agent in rows}
 
 
-# Events never change, so sockets at the same place in a trace share one reading and one rendering.
-@lru_cache(maxsize=32)
 def next_frame(trace_id: str, after: int, head: Head) -> tuple[int, str]:
     """The frame that follows `after`, and its last seq."""
     last = min(head.seq, after + EVENTS_PER_FRAME)
-    rows = list(Event.objects.filter(trace_id=trace_id, seq__gt=after, seq__lte=last).order_by("seq"))
+    rows = _EVENTS.all(trace_id, after, last)
     while True:
         seq = after + len(rows)
         steps = load_steps(trace_id, {row.step for row in rows if row.step}, up_to_seq=seq)

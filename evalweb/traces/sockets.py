@@ -49,7 +49,7 @@ class LiveConsumer(AsyncWebsocketConsumer, ABC):  # type: ignore[misc]
         # Accepted first, because a refused handshake cannot tell a client what was wrong.
         await self.accept()
         self._allowance, self._too_fast = Allowance(), False
-        query = parse_qs(self.scope["query_string"].decode("latin-1"))
+        query = self.query = parse_qs(self.scope["query_string"].decode("latin-1"))
         key, after = self.scope["url_route"]["kwargs"][self.id_argument], query.get("after", [""])[-1]
         self._wants_acks, self._acked = query.get("ack") == ["1"], asyncio.Event()
         if not re.fullmatch(r"(-1|[0-9]{1,10})?", after):

@@ -4,12 +4,14 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import get_args
+from itertools import chain
+from typing import Any, get_args
 
 from django.db.models import Exists, OuterRef, QuerySet
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from evalweb.core.statements import Select
 from evalweb.traces import images, rendering
 from evalweb.traces.models import Event
 from evalweb.traces.terminal import visible
@@ -185,14 +187,27 @@ class Step:
         return visible(self.call.subject) if self.call else ""
 
 
+def _stored(trace_id: str, up_to_seq: int) -> QuerySet[Event]:
+    return Event.objects.filter(trace=trace_id, seq__lte=up_to_seq)
+
+
+def _rows(trace_id: str, up_to_seq: int, **which: object) -> QuerySet[Any]:
+    stored = _stored(trace_id, up_to_seq)
+    rows = stored.filter(kind__in=_OTHER_KINDS, **which)
+    return rows.annotate(has_pieces=Exists(stored.filter(kind=_OUTPUT, step=OuterRef("step"))))
+
+
+# A live frame has a step or two, and there are many frames.
+_ROWS_OF_STEP, _FEW_STEPS = Select(lambda trace_id, up_to_seq, step: _rows(trace_id, up_to_seq, step=step)), 4
+
+
 def load_steps(trace_id: str, numbers: Collection[int], *, up_to_seq: int) -> list[Step]:
     """Those steps, in order, as they stood once the event `up_to_seq` was written."""
-    stored = Event.objects.filter(trace_id=trace_id, seq__lte=up_to_seq)
-    pieces = stored.filter(kind=_OUTPUT)
     steps = {number: Step(trace_id, number) for number in sorted(numbers)}
-    rows = stored.filter(step__in=list(steps), kind__in=_OTHER_KINDS).annotate(
-        has_pieces=Exists(pieces.filter(step=OuterRef("step")))
-    )
+    if len(steps) <= _FEW_STEPS:
+        rows = list(chain(*_ROWS_OF_STEP.for_each([(trace_id, up_to_seq, number) for number in steps])))
+    else:
+        rows = list(_rows(trace_id, up_to_seq, step__in=list(steps)))
     with_pieces = set()
     for row in sorted(rows, key=lambda row: row.seq):
         steps[row.step or 0].rows.append(row)
@@ -200,13 +215,14 @@ def load_steps(trace_id: str, numbers: Collection[int], *, up_to_seq: int) -> li
             with_pieces.add(row.step)
     for step in steps.values():
         if step.number in with_pieces or not step.rows:
-            _add_newest_pieces(step, pieces.filter(step=step.number).order_by("-seq"))
+            pieces = _stored(trace_id, up_to_seq).filter(kind=_OUTPUT, step=step.number)
+            _add_newest_pieces(step, pieces.order_by("-seq"))
     loaded = [step for step in steps.values() if step.rows or step.pieces]
     ancestors: dict[str, list[int]] = {}
     for step in loaded:
         if parent := step.event.parent:
             if parent not in ancestors:
-                ancestors[parent] = _ancestors(stored, parent, step.number)
+                ancestors[parent] = _ancestors(_stored(trace_id, up_to_seq), parent, step.number)
             step.ancestors = ancestors[parent]
     return loaded
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ from evalweb.core.wake_ups import Alarm
 
 POLL_EVERY_S = 0.05
 RETRY_AFTER_S = 0.5
+_READINGS_KEPT = 32
 
 T = TypeVar("T")
 Probe = Callable[[set[str]], Mapping[str, T]]
@@ -37,6 +38,7 @@ class _Watch:
 _watches: set[_Watch] = set()
 _poller: asyncio.Task[None] | None = None
 _alarm = Alarm()
+_readings: dict[Hashable, asyncio.Task[Any]] = {}
 
 
 async def changes(probe: Probe[T], key: str) -> AsyncGenerator[T]:
@@ -68,6 +70,19 @@ async def read(query: Callable[..., T], *arguments: Any) -> T:
             reported = True
             _reader.submit(connections.close_all)
             await asyncio.sleep(RETRY_AFTER_S)
+
+
+async def read_once(query: Callable[..., T], *arguments: Hashable) -> T:
+    """`read`, for an answer that never changes. Those who ask together or soon after share it."""
+    asked = (query, *arguments)
+    reading = _readings.get(asked)
+    if not reading or (reading.done() and (reading.cancelled() or reading.exception())):
+        reading = _readings[asked] = asyncio.create_task(read(query, *arguments))
+        if len(_readings) > _READINGS_KEPT:
+            del _readings[next(iter(_readings))]
+    # A socket that closes must not take the others' answer with it.
+    answer: T = await asyncio.shield(reading)
+    return answer
 
 
 async def _poll() -> None:

@@ -77,6 +77,7 @@ export class Finder {
   }
 
   highlight() {
+    if (!this.text) return CSS.highlights?.delete("found");
     const ranges = [...this.list.children].flatMap((step) => this.rangesIn(step)).slice(0, MOST_HIGHLIGHTS);
     CSS.highlights?.set("found", new Highlight(...ranges));
   }

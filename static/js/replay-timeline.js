@@ -8,6 +8,11 @@ function duration(seconds) {
   return seconds < 60 ? `${seconds.toFixed(1)}s` : `${Math.floor(seconds / 60)}m ${Math.floor(seconds % 60)}s`;
 }
 
+/** Setting one to the value that it has would still make the browser work out its style again. */
+function setAttributes(element, values) {
+  for (const [name, value] of Object.entries(values)) if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+}
+
 const weight = (marked) => MARKS_BY_WEIGHT.indexOf(marked?.mark);
 
 export class Timeline {
@@ -54,10 +59,12 @@ export class Timeline {
       segment.style.flexGrow = 1000 * (EVEN_SHARE / count + (whole && ((1 - EVEN_SHARE) * seconds[index]) / whole));
       const [first, last] = [index * this.#size + 1, Math.min(total, (index + 1) * this.#size)];
       const mark = this.#marked.get(index)?.mark ?? "";
-      segment.dataset.mark = mark;
-      segment.className = current > last ? "" : current >= first ? "current" : "ahead";
-      segment.title = (first === last ? `Step ${first}` : `Steps ${first}–${last}`) + (mark && `: ${mark}`);
-      if (seconds[index] >= 0.05) segment.title += ` (${duration(seconds[index])})`;
+      const time = seconds[index] >= 0.05 ? ` (${duration(seconds[index])})` : "";
+      setAttributes(segment, {
+        "data-mark": mark,
+        class: current > last ? "" : current >= first ? "current" : "ahead",
+        title: (first === last ? `Step ${first}` : `Steps ${first}–${last}`) + (mark && `: ${mark}`) + time,
+      });
     });
     element.classList.toggle("dense", count > 48);
     element.setAttribute("aria-valuenow", current);

@@ -53,4 +53,4 @@ replay.addEventListener("frame", ({ detail: { ended, events } }) => {
   if (ended || events.some(({ action }) => action === "setup" || action === "verifier")) refresh();
 });
 // Sibling trials and later attempts.
-follow(socket, revision, ({ trials }) => trials.some((trial) => trial.task === task) && refresh());
+follow(`${socket}?running=0`, revision, ({ trials }) => trials.some((trial) => trial.task === task) && refresh());

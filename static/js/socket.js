@@ -16,7 +16,8 @@ export function follow(path, after, onFrame, onConnected = () => {}) {
     if (stopped) return;
     const url = new URL(path, location.href);
     url.protocol = url.protocol.replace("http", "ws");
-    url.search = new URLSearchParams({ after, ack: 1 });
+    url.searchParams.set("after", after);
+    url.searchParams.set("ack", 1);
     socket = new WebSocket(url);
     socket.onopen = () => onConnected(true);
     socket.onmessage = ({ data }) => {

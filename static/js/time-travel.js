@@ -3,7 +3,7 @@
 import { placeOf } from "./replay.js";
 import { showWorkspace } from "./workspace-tab.js";
 
-const POLL_MS = 700;
+const [VERIFYING_POLL_MS, LIVE_POLL_MS] = [700, 2000];
 
 const byId = (id) => document.getElementById(id);
 const [replay, bar, strip, button] = ["replay", "travel", "verdict-strip", "verify-steps"].map(byId);
@@ -51,11 +51,12 @@ function drawBadges() {
 }
 
 function drawStrip() {
+  if (!state.to_verify) return strip.replaceChildren();
   const [line, frame] = [byId("timeline"), bar].map((each) => each.getBoundingClientRect());
   const [left, top] = [line.left - frame.left, line.bottom - frame.top];
   Object.assign(strip.style, { left: `${left}px`, top: `${top}px`, width: `${line.width}px` });
   const outcomeOf = ({ verdict }) => (verdict ? (verdict.outcome ?? "running") : "unknown");
-  const shown = state.to_verify ? state.snapshots : [];
+  const shown = state.snapshots;
   const starts = shown.filter((each, index) => !index || outcomeOf(each) !== outcomeOf(shown[index - 1]));
   strip.replaceChildren(...starts.map((each, index) => {
     const [from, to] = [each.step ? placeOf(each.step) : 0, starts[index + 1] ? placeOf(starts[index + 1].step) : 1];
@@ -127,7 +128,7 @@ async function load(address = url, options = {}) {
   } catch {
     // The player says that the connection is lost.
   }
-  if (again && request === newestRequest) timer = setTimeout(load, POLL_MS);
+  if (again && request === newestRequest) timer = setTimeout(load, verifying() ? VERIFYING_POLL_MS : LIVE_POLL_MS);
 }
 
 byId("timeline").closest(".player").append(bar);
