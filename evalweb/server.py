@@ -21,6 +21,8 @@ from runners.failures import InputError
 HOST = "127.0.0.1"
 USUAL_PORTS = range(8000, 8100)
 _LAST_REQUESTS_S = 10
+# A page makes thousands of objects that its end frees anyway, and a full collection takes as long as a page.
+_COLLECT_AFTER = 10_000, 10, 50
 
 
 def serve(
@@ -68,6 +70,7 @@ def _run(listener: socket.socket, host: str, on_ready: Callable[[], None]) -> No
     get_resolver().check()
     # Else each full collection goes through every loaded module, in the middle of some page.
     gc.freeze()
+    gc.set_threshold(*_COLLECT_AFTER)
     _log_errors_only()
     with ExitStack() as cleanup:
         server = BoundedServer(

@@ -14,7 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from evalweb.accounts.models import User
@@ -27,7 +27,7 @@ from evalweb.authoring.scanning import Scan, Scanned
 from evalweb.core.ids import NotFound
 from evalweb.core.storable import storable
 from evalweb.traces.models import Trace
-from evalweb.traces.privacy import visible_to
+from evalweb.traces.privacy import traces_for
 from runners.failures import InputError
 from runners.textfiles import typed_path
 
@@ -75,7 +75,9 @@ def select(
     user: User | None = None,
 ) -> QuerySet[Session]:
     """Newest first. All conditions that are given must hold."""
-    rows = Session.objects.filter(visible_to(user or owner(), "trace"), parse_filter(where))
+    # No join, which SQLite would begin at the traces, few of which are sessions.
+    seen = Exists(traces_for(user or owner()).filter(pk=OuterRef("trace")))
+    rows = Session.objects.filter(seen, parse_filter(where))
     if since is not None:
         rows = rows.filter(ended_at__gte=timezone.now() - since)
     if repo:

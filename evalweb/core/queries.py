@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
+from django.db.models import Func, IntegerField, QuerySet, Subquery
 from django.http import HttpRequest
 from pydantic import BaseModel, ValidationError
 
@@ -24,6 +24,10 @@ def read_filters(kind: type[F], request: HttpRequest) -> F:
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f'"{first["loc"][0]}" in the address is not valid. {first["msg"]}.') from None
+
+
+def counted(rows: QuerySet[Any]) -> Subquery:
+    return Subquery(rows.order_by().values(count=Func(template="COUNT(*)", output_field=IntegerField())))
 
 
 def page_of(

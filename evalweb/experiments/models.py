@@ -221,6 +221,7 @@ class Trial(Spending):
             # Counts and the review queue read these alone, and none of the wide rows.
             models.Index(fields=["experiment", "outcome", "id"], name="trial_outcomes"),
             models.Index(fields=["experiment", "number"], name="trial_rounds"),
+            models.Index(fields=["version", "id", "outcome", "experiment"], name="trial_newest"),
         ]
 
     def __str__(self) -> str:
@@ -282,6 +283,7 @@ class Attempt(Spending):
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["trial", "number"], name="one_attempt_per_number")]
+        indexes = [models.Index(fields=["outcome", "trace"], name="attempt_outcomes")]
 
     def __str__(self) -> str:
         return f"{self.trial} attempt {self.number}"

@@ -60,8 +60,8 @@ def holdups(batches: Sequence[Batch]) -> dict[int, list[Holdup]]:
 _NO_WORKER = Holdup(
     kind="no_worker",
     title="No worker is running.",
-    text="Start one with `evalweb worker`, with the same EVALWEB_DATABASE_URL, EVALWEB_REDIS_URL and "
-    "EVALWEB_BLOB_URL as here. The work then starts by itself.",
+    text="Start one with `evalweb worker`, with the same `EVALWEB_DATABASE_URL`, `EVALWEB_REDIS_URL` and "
+    "`EVALWEB_BLOB_URL` as here. The work then starts by itself.",
 )
 _BUSY = Holdup(
     kind="workers_busy",

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from django.db import connection
-from django.db.models import Count, Max
+from django.db.models import Exists, OuterRef
 
 from evalweb.catalog.models import Task
+from evalweb.core.queries import counted
 from evalweb.experiments.models import Experiment, Trial
 
 FEWEST_TRIALS = 100
@@ -61,18 +62,15 @@ class Remembered(Generic[T]):
 
 def _stamps(ids: list[str]) -> dict[str, _Stamp]:
     """Of those that are worth keeping. A running experiment's attempts change without its revision."""
+    trials = Trial.objects.filter(experiment=OuterRef("pk"))
     ended = Experiment.objects.filter(pk__in=ids).exclude(status__in=Experiment.ACTIVE)
-    known = {pk: (revision, suite) for pk, revision, suite in ended.values_list("pk", "revision", "suite")}
-    trials = Trial.objects.filter(experiment__in=list(known)).values_list("experiment")
-    sizes = {
-        pk: count
-        for pk, count, newest in trials.annotate(Count("revision"), Max("revision"))
-        # An import counts the experiment's revision up only after its last trial.
-        if count >= FEWEST_TRIALS and newest <= known[pk][0]
-    }
+    # An import counts the experiment's revision up only after its last trial.
+    settled = ended.exclude(Exists(trials.filter(revision__gt=OuterRef("revision"))))
+    rows = settled.annotate(size=counted(trials)).values_list("pk", "revision", "size", "suite")
+    large = [(pk, revision, size, suite) for pk, revision, size, suite in rows if size >= FEWEST_TRIALS]
     labels = defaultdict(list)
-    tasks = Task.objects.filter(suite__in={known[pk][1] for pk in sizes})
-    for suite, *label in tasks.values_list("suite", "name", "work_class"):
-        labels[suite].append(tuple(label))
+    tasks = Task.objects.filter(suite__in={suite for *_, suite in large})
+    for label in tasks.values_list("suite", "name", "work_class"):
+        labels[label[0]].append(label)
     hashes = {suite: hash(frozenset(each)) for suite, each in labels.items()}
-    return {pk: _Stamp(known[pk][0], count, hashes.get(known[pk][1], 0)) for pk, count in sizes.items()}
+    return {pk: _Stamp(revision, size, hashes.get(suite, 0)) for pk, revision, size, suite in large}

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
-from django.db.models import Func, IntegerField, OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet
 from django.db.models.lookups import GreaterThan
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from evalweb.catalog.models import Suite
 from evalweb.core import formats
+from evalweb.core.queries import counted
 from evalweb.experiments.models import Attempt, Experiment, Trial
 from evalweb.reports.conditions import CLI_VERSION, TASKS, Change, Conditions, conditions_of
 from evalweb.reports.filters import all_experiments
@@ -31,12 +31,8 @@ class TrendFilter(BaseModel):
         results = finished.filter(rerun=None, **{key: value for key, value in wanted.items() if value})
         ran = Trial.objects.filter(experiment=OuterRef("pk"), number=1)
         there = suite.tasks.filter(removed=False, created_at__lte=OuterRef("created_at"))
-        broad = results.filter(GreaterThan(_counted(ran) * 2, _counted(there)))
+        broad = results.filter(GreaterThan(counted(ran) * 2, counted(there)))
         return results if self.partial or not broad.exists() else broad
-
-
-def _counted(rows: QuerySet[Any]) -> Subquery:
-    return Subquery(rows.order_by().values(count=Func("pk", function="COUNT", output_field=IntegerField())))
 
 
 class Point(BaseModel):

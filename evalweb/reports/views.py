@@ -114,6 +114,10 @@ def _grid(request: HttpRequest, summary: Summary) -> dict[str, Any]:
 
 def _trial_table(request: HttpRequest, experiment: Experiment) -> dict[str, Any]:
     filters = read_filters(TrialFilter, request)
+    rows = filters.rows(experiment)
+    # Gone through once, as bare ids: some filters look up every trial's verdict.
+    page = page_of(list(rows.values_list("pk", flat=True)), request, size=50)
+    page.object_list = list(rows.filter(pk__in=page.object_list))
     return {
         "tab": "trials",
         "filters": filters,
@@ -130,7 +134,7 @@ def _trial_table(request: HttpRequest, experiment: Experiment) -> dict[str, Any]
             "denied",
         ],
         "measures": ["tokens", "cost", "time"],
-        "page": page_of(filters.rows(experiment), request, size=50),
+        "page": page,
     }
 
 

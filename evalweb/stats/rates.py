@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from math import comb, sqrt
 from statistics import NormalDist
 
@@ -71,8 +72,13 @@ def wilson(passed: float, graded: float, confidence: float = 0.95) -> tuple[floa
 
 def suite_rate(tasks: Sequence[Counts]) -> SuiteRate:
     """pass@1 of a suite. Trials of one task resemble each other, so the error is clustered by task."""
+    return _suite_rate(frozenset(Counter((passed, graded) for passed, graded in tasks if graded).items()))
+
+
+@lru_cache(maxsize=512)
+def _suite_rate(tasks_by_counts: frozenset[tuple[Counts, int]]) -> SuiteRate:
     # Fractions, so that a mean of exactly 0.9 does not round to just under a threshold.
-    used = Counter((passed, graded) for passed, graded in tasks if graded)
+    used = Counter(dict(tasks_by_counts))
     if not (count := used.total()):
         return SuiteRate(None, None, None, None)
     rate = _mean(used, Fraction)
@@ -80,7 +86,7 @@ def suite_rate(tasks: Sequence[Counts]) -> SuiteRate:
         return SuiteRate(float(rate), None, None, None)
     squared_error = _mean(used, lambda passed, graded: (Fraction(passed, graded) - rate) ** 2) / (count - 1)
     independent_trials = rate * (1 - rate) / squared_error if squared_error else 0
-    n_eff = min(max(independent_trials, count), sum(graded for _, graded in tasks))
+    n_eff = min(max(independent_trials, count), sum(graded * times for (_, graded), times in used.items()))
     interval = wilson(float(rate * n_eff), float(n_eff))
     return SuiteRate(float(rate), sqrt(squared_error), float(n_eff), interval)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from evalweb.stats import paired, power
@@ -45,6 +46,12 @@ class Verdict:
 
 def judge(a: Sequence[Tally], b: Sequence[Tally], *, scope: Scope = "similar", delta: float = 0.1) -> Verdict:
     """Of B against A. `delta` is the smallest difference in pass rate that is worth finding."""
+    return _judge(tuple(a), tuple(b), scope, delta)
+
+
+@lru_cache(maxsize=128)
+def _judge(a: Sequence[Tally], b: Sequence[Tally], scope: Scope, delta: float) -> Verdict:
+    """Exact tests are slow, and a list of runs asks for the same verdicts each time that it is shown."""
     pairs = [(one, other) for one, other in zip(a, b, strict=True) if one.counts[1] and other.counts[1]]
     in_a, in_b = [one.counts for one, _ in pairs], [other.counts for _, other in pairs]
     moved = paired.difference(in_a, in_b)

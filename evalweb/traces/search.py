@@ -24,6 +24,7 @@ from evalweb.traces.privacy import traces_for, visible_to
 from evalweb.traces.terminal import visible
 
 _MOST_TERMS, _BEFORE, _AFTER = 16, 70, 200
+_FEW_ATTEMPTS = 3000
 _NEWEST_FIRST = ("-created_at", "-pk")
 _WORD = re.compile(r"[^\W_]+")
 _LETTER = rf"[^\W_{UNSPACED}]"
@@ -74,9 +75,12 @@ def traces(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
 
 
 def _outcome() -> Coalesce:
+    return Coalesce("attempt__outcome", _own_outcome(), output_field=TextField())
+
+
+def _own_outcome() -> Subquery:
     last = Event.objects.filter(trace=OuterRef("pk"), seq=OuterRef("last_seq"), kind="ended")
-    own = Subquery(last.annotate(outcome=KT("data__outcome")).values("outcome"))
-    return Coalesce("attempt__outcome", own, output_field=TextField())
+    return Subquery(last.annotate(outcome=KT("data__outcome")).values("outcome"), output_field=TextField())
 
 
 def bare_traces(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
@@ -160,8 +164,16 @@ def apart_from_tool(filters: TraceFilters, user: Any) -> QuerySet[Trace]:
     }
     rows = traces_for(user).filter(**{name: value for name, value in wanted.items() if value})
     if filters.outcome not in ("", "running"):
-        rows = rows.filter(Exact(_outcome(), filters.outcome))
+        rows = rows.filter(_ended_as(filters.outcome))
     return rows.order_by(*_NEWEST_FIRST)
+
+
+def _ended_as(outcome: str) -> Q:
+    attempts = Trace.objects.filter(attempt__outcome=outcome).values("attempt__trace")
+    if attempts[_FEW_ATTEMPTS:].exists():
+        return Q(Exact(_outcome(), outcome))
+    # Nearly every trace will be looked at, so only indexes are read for those that have an attempt.
+    return Q(pk__in=attempts) | (Q(attempt__isnull=True) & Q(Exact(_own_outcome(), outcome)))
 
 
 def _calls_of(tool: str) -> list[QuerySet[Event]]:

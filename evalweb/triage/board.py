@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from evalweb.catalog.models import Task
+from evalweb.accounts.models import User
+from evalweb.catalog.models import Suite, Task
 from evalweb.experiments.models import Experiment
 from evalweb.triage import history
 from evalweb.triage.flakiness import Group, groups_by_task, troubled
@@ -27,6 +28,11 @@ class Row:
         return getattr(self.task, "item", None) or Item(task=self.task)
 
     @cached_property
+    def state(self) -> str:
+        """Without making an item for each of the many tasks that have none."""
+        return self.item.state if hasattr(self.task, "item") else State.UNOPENED
+
+    @cached_property
     def troubled(self) -> list[Group]:
         return troubled(self.groups)
 
@@ -43,9 +49,9 @@ class Row:
     def outdated(self) -> bool:
         return bool(self.lead and self.lead.version_id != self.task.current_id)
 
-    @property
+    @cached_property
     def owner(self) -> str:
-        return self.item.owner.username if self.item.owner else ""
+        return self.item.owner.username if hasattr(self.task, "item") and self.item.owner else ""
 
     @cached_property
     def wasted_s(self) -> float | None:
@@ -62,9 +68,15 @@ def _total(figures: Iterable[float | None]) -> float | None:
 
 
 def _rows(task_ids: Iterable[str], groups: dict[str, list[Group]]) -> list[Row]:
-    # Suites are few, so each is read once and not with every task.
-    tasks = Task.objects.select_related("item__owner", "quarantine").prefetch_related("suite__project")
-    found = tasks.defer("origins", "own_files", "created_at").in_bulk(task_ids)
+    # Suites and people are few, so each is read once and not with every task.
+    tasks = Task.objects.select_related("item", "quarantine").defer("origins", "own_files", "created_at")
+    found = tasks.in_bulk(task_ids)
+    suites = Suite.objects.select_related("project").in_bulk({task.suite_id for task in found.values()})
+    people = User.objects.in_bulk()
+    for task in found.values():
+        task.suite = suites[task.suite_id]
+        if hasattr(task, "item") and task.item.owner_id:
+            task.item.owner = people[task.item.owner_id]
     return [Row(task, groups.get(pk, [])) for pk, task in found.items()]
 
 
@@ -80,7 +92,7 @@ def board_rows() -> list[Row]:
     groups = groups_by_task()
     listed = {task_id for task_id, of_task in groups.items() if troubled(of_task)}
     listed.update(Item.objects.exclude(state=State.UNOPENED).values_list("task", flat=True))
-    rows = [row for row in _rows(listed, groups) if row.item.opened or not row.task.removed]
+    rows = [row for row in _rows(listed, groups) if not row.task.removed or row.item.opened]
     all_s = _total(row.wasted_s for row in rows) or 1
     all_usd = _total(row.wasted_usd for row in rows) or 1
 
@@ -98,11 +110,11 @@ def stamp() -> tuple[int, str]:
 
 
 VIEWS: dict[str, Callable[[Row, str], bool]] = {
-    "active": lambda row, me: row.item.state not in (State.ACCEPTED, State.RESOLVED),
-    "mine": lambda row, me: row.owner == me and row.item.state != State.RESOLVED,
-    "quarantined": lambda row, me: row.item.state == State.QUARANTINED,
-    "accepted": lambda row, me: row.item.state == State.ACCEPTED,
-    "resolved": lambda row, me: row.item.state == State.RESOLVED,
+    "active": lambda row, me: row.state not in (State.ACCEPTED, State.RESOLVED),
+    "mine": lambda row, me: row.owner == me and row.state != State.RESOLVED,
+    "quarantined": lambda row, me: row.state == State.QUARANTINED,
+    "accepted": lambda row, me: row.state == State.ACCEPTED,
+    "resolved": lambda row, me: row.state == State.RESOLVED,
     "all": lambda row, me: True,
 }
 _ORDERS: dict[str, Callable[[Row], Any]] = {
@@ -137,8 +149,8 @@ class BoardFilter(BaseModel):
             if self.q.casefold() in row.task.name.casefold()
             and self.suite in ("", row.task.suite.name)
             and self.kind in (None, row.kind)
-            and self.state in (None, row.item.state)
-            and self.cause in (None, row.item.cause)
+            and self.state in (None, row.state)
+            and (self.cause is None or self.cause == row.item.cause)
             and self.owner in ("", row.owner or NOBODY)
         )
         return sorted(kept, key=_ORDERS[self.sort])

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import Count, F, Max, Q, QuerySet, Sum, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Count, F, Max, Q, QuerySet, Sum
 
+from evalweb.core.statements import Select
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.stats import rates
 from runners.failures import Outcome
@@ -43,7 +44,7 @@ class Group:
     def graded(self) -> int:
         return self.passed + self.failed
 
-    @property
+    @cached_property
     def kind(self) -> str:
         if rates.is_flaky(self.passed, self.graded):
             return "flaky"
@@ -124,7 +125,7 @@ def groups_by_task(task_ids: Sequence[str] | None = None) -> dict[str, list[Grou
     by_task: dict[str, list[Group]] = defaultdict(list)
     for row in rows:
         by_task[row["task_id"]].append(Group(**row))
-    for groups in by_task.values():
+    for groups in (groups for groups in by_task.values() if len(groups) > 1):
         versions = [group.version_id for group in groups]
         groups.sort(key=lambda each: (versions.index(each.version_id), each.kind != "flaky", not each.kind))
     return dict(by_task)
@@ -138,13 +139,13 @@ def troubled(groups: Sequence[Group]) -> list[Group]:
 
 def add_squares(groups: Sequence[Group], *, most: int) -> None:
     """Each group's newest trials, with those under way, oldest first. One query."""
-    wanted = {(group.version_id, group.harness_id): group for group in groups}
+    found = _newest(most).for_each([(group.version_id, group.harness_id) for group in groups])
+    for group, trials in zip(groups, found, strict=True):
+        group.squares = sorted(trials, key=lambda trial: trial.pk)
+
+
+@cache
+def _newest(most: int) -> Select[Trial]:
     shown = Q(outcome__in=GRADED) | Q(outcome="", experiment__status__in=Experiment.ACTIVE)
-    which = Q(pk__in=[])
-    for harness in {harness for _, harness in wanted}:
-        which |= Q(experiment__harness=harness, version__in=[key[0] for key in wanted if key[1] == harness])
-    trials = counted_trials().filter(shown, which, version__in={version for version, _ in wanted})
-    age = Window(RowNumber(), partition_by=[F("version"), F("experiment__harness")], order_by="-pk")
-    newest = Trial.objects.filter(pk__in=trials.annotate(age=age).filter(age__lte=most).values("pk"))
-    for trial in newest.only(*_SQUARE_FIELDS).annotate(harness=F("experiment__harness")).order_by("pk"):
-        wanted[trial.version_id or 0, trial.harness].squares.append(trial)
+    trials = counted_trials().filter(shown).only(*_SQUARE_FIELDS).order_by("-pk")
+    return Select(lambda version, harness: trials.filter(version=version, experiment__harness=harness)[:most])

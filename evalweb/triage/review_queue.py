@@ -75,12 +75,21 @@ class QueueFilter(Scope):
             return self.among(reviewed).exclude(pk__in=mine)
         if stage == Stage.DONE:
             return self.among(mine)
-        kinds = Review.objects.standing().values("trial").annotate(n=Count("disposition", distinct=True))
-        return self.among(kinds.filter(n__gt=1).order_by().values("trial"))
+        return self.among(_disputed())
 
     def counts(self, reviewer: str) -> dict[Stage, int]:
-        counts = {stage: self.at(stage, reviewer).count() for stage in Stage if stage != Stage.WAITING}
-        return counts | {Stage.WAITING: self.trials().count() - counts[Stage.DONE]}
+        reviewed = Review.objects.values("trial")
+        counts = self.among(reviewed).aggregate(
+            all=Count("pk"),
+            mine=Count("pk", filter=Q(pk__in=reviewed.filter(by=reviewer))),
+            disputed=Count("pk", filter=Q(pk__in=_disputed())),
+        )
+        return {
+            Stage.WAITING: self.trials().count() - counts["mine"],
+            Stage.SECOND: counts["all"] - counts["mine"],
+            Stage.DISPUTED: counts["disputed"],
+            Stage.DONE: counts["mine"],
+        }
 
     def in_order(self, reviewer: str) -> QuerySet[Trial]:
         # An id's end is random. By age, one agent's trials would stand together.
@@ -96,6 +105,11 @@ class QueueFilter(Scope):
         others = self.in_order(reviewer).exclude(pk=trial.pk).values_list("pk", flat=True)
         later = Q(place__lt=trial.pk[-4:] if self.blind else trial.pk)
         return Trial.objects.filter(pk=others.filter(later).first() or others.first()).first()
+
+
+def _disputed() -> QuerySet[Any]:
+    kinds = Review.objects.standing().values("trial").annotate(n=Count("disposition", distinct=True))
+    return kinds.filter(n__gt=1).order_by().values("trial")
 
 
 def with_reviewers(trials: QuerySet[Trial]) -> QuerySet[Trial]:

@@ -25,6 +25,7 @@ from evalweb.triage.models import Cause, Entry, State
 from runners.failures import InputError
 
 ROWS_PER_PAGE, MOST_SQUARES, MOST_GROUPS, MOST_ENTRIES, MOST_AT_ONCE = 50, 20, 6, 100, 500
+SQUARES_OF_A_ROW = 10
 _USUAL_QUARANTINE = timedelta(days=14)
 
 
@@ -54,7 +55,8 @@ def board_page(request: HttpRequest) -> HttpResponse:
         task = find(Task.objects.all(), asked)
         chosen = next((row for row in everything if row.task == task), None) or board.row_of(task)
     groups = [*dict.fromkeys([*chosen.troubled, *chosen.groups])][:MOST_GROUPS] if chosen else []
-    add_squares([*dict.fromkeys([*(row.lead for row in page if row.lead), *groups])], most=MOST_SQUARES)
+    add_squares([row.lead for row in page if row.lead], most=SQUARES_OF_A_ROW)
+    add_squares(groups, most=MOST_SQUARES)
     today = timezone.localdate()
     context = {
         "revision": revision,
