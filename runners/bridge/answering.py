@@ -1,10 +1,10 @@
 """Answers one request of an agent, by translating it or by passing it through."""
 
-import json
 from contextlib import aclosing
 
 from aiohttp import web
 
+from runners.bridge import large_json
 from runners.bridge.backend_errors import without_secrets
 from runners.bridge.event_stream import EventStream
 from runners.bridge.exchange import BackendError, Call, Finish, Reasoning, Text
@@ -41,7 +41,7 @@ async def _read(http: web.Request, front: Front, grant: Grant, *, counting: bool
     # An agent that printed its environment has the token in its conversation.
     text = without_secrets((await http.read()).decode("utf-8-sig", "replace"), [grant.token])
     try:
-        body = json.loads(text)
+        body = large_json.parsed(text)
     except ValueError as error:
         raise InputError(f"The request body is not JSON: {error}") from None
     if not isinstance(body, dict):

@@ -1,9 +1,9 @@
 """A backend that asks any Chat Completions endpoint, for callers of every protocol."""
 
-import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import replace
 
+from runners.bridge import large_json
 from runners.bridge.chat_reply import ChatReader
 from runners.bridge.chat_request import Dialect, write_request
 from runners.bridge.event_stream import data_of, read_lines
@@ -22,7 +22,7 @@ class ChatBackend(Upstream):
         dialect, reader = self._dialect, ChatReader()
         while True:
             body = write_request(request, dialect)
-            async with self.post(ENDPOINTS[self.protocol], json.dumps(body).encode()) as answer:
+            async with self.post(ENDPOINTS[self.protocol], large_json.encoded(body)) as answer:
                 if answer.status < 300:
                     self._dialect = dialect
                     for name in sorted(dialect.refused):

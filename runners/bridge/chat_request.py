@@ -81,6 +81,8 @@ def _in_portable_order(messages: list[Message]) -> list[Message]:
 
 
 def _results_then_user(messages: list[Message], call_ids: list[str]) -> list[Message]:
+    if len(messages) == 1 and messages[0].role != "system" and _only_text(messages[0]):
+        return messages
     results: list[Message] = []
     parts: list[Part] = []
     for message in messages:
@@ -101,7 +103,9 @@ def _results_then_user(messages: list[Message], call_ids: list[str]) -> list[Mes
 
 def _message(message: Message, dialect: Dialect) -> Json:
     # Plain text wherever it will do: not every backend takes a list of parts.
-    content = [_part(part) for part in message.parts if part] if message.pictures else message.text
+    content: object = _only_text(message)
+    if content is None:
+        content = [_part(part) for part in message.parts if part] if message.pictures else message.text
     written: Json = {"role": message.role, "content": content}
     if message.role == "tool":
         written["tool_call_id"] = message.call_id
@@ -114,6 +118,11 @@ def _message(message: Message, dialect: Dialect) -> Json:
             for call in message.calls
         ]
     return written
+
+
+def _only_text(message: Message) -> str | None:
+    """Nearly every message is one text."""
+    return part if len(message.parts) == 1 and isinstance(part := message.parts[0], str) else None
 
 
 def _part(part: Part) -> Json:

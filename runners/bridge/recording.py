@@ -17,7 +17,7 @@ from runners.events import Emit, ModelCall, Usage
 
 logger = logging.getLogger(__name__)
 
-_QUICK_ITEMS, _HEAD_START_S = 50, 0.003
+_HEAD_START_S = 0.003
 
 
 class OpenCall:
@@ -94,9 +94,8 @@ class Recorder:
         self._thread.shutdown()
 
     def _write(self, call: OpenCall) -> None:
-        if sum(len(field) for field in call.body.values() if isinstance(field, list)) > _QUICK_ITEMS:
-            # The reply's end is still on its way, and would have to wait for the interpreter.
-            time.sleep(_HEAD_START_S)
+        # The reply's end is still on its way, and would have to wait for the interpreter.
+        time.sleep(_HEAD_START_S)
         try:
             self._emit(self._event(call))
         except Exception:
