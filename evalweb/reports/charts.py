@@ -6,12 +6,14 @@ A colour is the name of a CSS variable, which charts.js looks up in the current 
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import urlencode
 
 from evalweb.core import formats
-from evalweb.experiments.models import Experiment
+from evalweb.experiments.models import Experiment, Trial
+from evalweb.reports.remembering import Remembered
 from evalweb.reports.summary import Summary
 from evalweb.stats import rates
 
@@ -148,8 +150,22 @@ def pass_k_chart(summary: Summary) -> Chart | None:
 
 
 def spending_chart(experiment: Experiment, measure: Measure) -> Chart | None:
+    return _remembered_spending[measure]([experiment.pk])[experiment.pk]
+
+
+def _spending_charts(measure: Measure, experiment_ids: list[str]) -> dict[str, Chart | None]:
+    return {pk: _spending_chart(pk, measure) for pk in experiment_ids}
+
+
+_remembered_spending = {
+    measure: Remembered(partial(_spending_charts, measure)) for measure in get_args(Measure)
+}
+
+
+def _spending_chart(experiment_id: str, measure: Measure) -> Chart | None:
     column = "duration_s" if measure == "time" else "input_tokens"
-    measured = experiment.trials.filter(outcome__in=_OUTCOMES, trace__isnull=False).exclude(**{column: None})
+    ended = Trial.objects.filter(experiment=experiment_id, outcome__in=_OUTCOMES, trace__isnull=False)
+    measured = ended.exclude(**{column: None})
     fields = ("task_name", "number", "outcome", "trace_id", "duration_s", "input_tokens", "output_tokens")
     trials = list(measured.order_by("-finished_at", "-pk").values(*fields)[:MOST_TRIALS])
     if not trials:

@@ -18,7 +18,7 @@ from evalweb.reports.comparison_charts import cost_chart, trend_chart
 from evalweb.reports.filters import all_experiments
 from evalweb.reports.trend import TrendFilter, trend
 
-MOST_CHOICES, MOST_NOT_PAIRED = 50, 100
+MOST_CHOICES, MOST_NOT_PAIRED = 50, 30
 
 
 class Pair(BaseModel):
