@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null)
 PIP_INSTALL := $(if $(UV),uv pip install --quiet --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
 
-.PHONY: install demo test test-quick lint bench lock docs
+.PHONY: install demo test test-quick lint bench lock docs schema
 
 install: .venv/.installed
 
@@ -28,6 +28,9 @@ bench: .venv/.installed-dev
 
 docs: install
 	$(BIN)/python -m evalweb.cli.reference >docs/cli.md
+
+schema: install
+	$(BIN)/python -m evalweb.core.ready_made >evalweb/core/ready_made.sql
 
 # One lock file for uv and pip alike. It names no index, so it works behind any mirror.
 lock:

@@ -8,7 +8,7 @@ from django.apps import apps
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from evalweb.core import upgrading
+from evalweb.core import ready_made, upgrading
 from evalweb.core.migration_lock import sole_migrator
 from evalweb.core.occupancy import entering
 from runners.failures import InputError
@@ -35,6 +35,9 @@ def bring_up_to_date(*, keep_copy: bool = True, upgrade: bool = True) -> None:
     try:
         applied = applied_migrations()
         on_sqlite, name = connection.vendor == "sqlite", connection.settings_dict["NAME"]
+        if on_sqlite and not applied and not connection.introspection.table_names():
+            ready_made.create_tables()
+            applied, keep_copy = applied_migrations(), False
         upgrading.refuse_newer(applied, f"The database {name}")
         if upgrading.shipped_migrations() - applied:
             from django.core.management import call_command
