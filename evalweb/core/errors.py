@@ -13,7 +13,7 @@ from evalweb.core.outages import outage_in
 from runners.failures import InputError
 
 # Anyone may get this answer, signed in or not, so it names no host and no folder.
-_OUTAGE = "The database is away, or a disk is full. Try again shortly. The server's log says which."
+_OUTAGE = "The database is away, or a disk is full. The server's log says which. Try again shortly."
 _HEADINGS = {
     400: "That request cannot be used",
     401: "You are not signed in",

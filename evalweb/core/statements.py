@@ -1,4 +1,4 @@
-"""Statements that are compiled once, for the few dozen that every trial runs.
+"""Statements that are compiled once, for the few dozen that every trial or live frame runs.
 
 Django takes ten times as long to build a small query as the database takes to answer it. Use the ORM as usual
 everywhere else. These send no signals, and call no `save` of a model's own.
@@ -51,7 +51,7 @@ def _bound(params: Sequence[Any], given: Any) -> list[Any]:
     return [given[each.key] if type(each) is _Argument else each for each in params]
 
 
-def _prepared(field: "Field[Any, Any]", value: object, connection: BaseDatabaseWrapper) -> object:
+def _prepared(field: "Field[Any, Any]", value: object, connection: BaseDatabaseWrapper) -> Any:
     if value is None or type(value) is _AS_IT_IS.get(type(field)):
         return value
     return field.get_db_prep_save(value, connection)

@@ -26,6 +26,7 @@ from evalweb.experiments.selection import choose_tasks
 from evalweb.experiments.skill_harness import for_skill_suite
 from evalweb.experiments.subject import agent_of, check_agent, permissions_of
 from evalweb.experiments.triggering import check_triggers
+from evalweb.jobs.dispatch import check_dispatch
 from runners import config
 from runners.agents.turn import Permissions
 from runners.application import URL
@@ -289,10 +290,7 @@ def checked(plans: list[Plan]) -> list[Plan]:
         raise InputError(
             f"That would be {formats.count(total, 'trial')}. Run fewer tasks, or fewer trials of each."
         )
-    if settings.EVALWEB_REDIS_URL:
-        from evalweb.jobs.broker import check_broker
-
-        check_broker()
+    check_dispatch()
     for each in plans:
         # Each may refuse the plan.
         _ = each.warnings, each.route_description, each.judge_description

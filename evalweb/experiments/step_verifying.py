@@ -2,7 +2,6 @@
 
 import logging
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -18,7 +17,7 @@ from evalweb.experiments.time_travel import flaw_of, why_not_rebuilt
 from evalweb.experiments.transitions import STEP_JOB
 from evalweb.experiments.verify import verify
 from evalweb.jobs import queue
-from evalweb.jobs.dispatch import dispatch
+from evalweb.jobs.dispatch import check_dispatch, dispatch
 from evalweb.jobs.models import Batch, Job
 from runners import config
 from runners.failures import Code, Failure, InputError, Outcome
@@ -45,10 +44,7 @@ def verify_steps(attempt: Attempt) -> None:
         raise InputError(refusal)
     trial = attempt.trial
     assert trial.version
-    if settings.EVALWEB_REDIS_URL:
-        from evalweb.jobs.broker import check_broker
-
-        check_broker()
+    check_dispatch()
     check_sandbox(trial.experiment.sandbox, {trial.task_name: trial.version})
     recover()
     patches = dict.fromkeys(each.patch for each in attempt.snapshots.defer("files") if not flaw_of(each))

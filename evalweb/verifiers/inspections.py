@@ -26,7 +26,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -44,7 +43,7 @@ from evalweb.experiments.credentials import redactor_of_machine
 from evalweb.experiments.models import Experiment
 from evalweb.experiments.verify import Verification
 from evalweb.jobs import queue
-from evalweb.jobs.dispatch import dispatch
+from evalweb.jobs.dispatch import check_dispatch, dispatch
 from evalweb.jobs.models import Batch, Job
 from evalweb.jobs.needs import stored
 from evalweb.jobs.processes import this_process
@@ -91,10 +90,7 @@ def start(
     sandbox = choose_sandbox(sandbox, versions, config.environment())
     if runs_commands:
         check_sandbox(sandbox, {each.task.name: each for each in versions})
-    if settings.EVALWEB_REDIS_URL:
-        from evalweb.jobs.broker import check_broker
-
-        check_broker()
+    check_dispatch()
     with transaction.atomic():
         batch = queue.open_batch(Batch(limit=at_once))
         inspection = Inspection.objects.create(

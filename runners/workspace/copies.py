@@ -21,7 +21,7 @@ _PREFIX = "evalweb-trial-"
 
 def copy_tree(source: Path, destination: Path) -> None:
     # Twice as quick as shutil.copytree on a large tree.
-    command = [_program("cp", os.environ.get("PATH")), "-a", os.path.realpath(source), destination]
+    command = [_program("cp", os.environ.get("PATH")), "-a", os.path.realpath(source), str(destination)]
     copy = subprocess.run(command, stderr=subprocess.PIPE, start_new_session=True)
     if copy.returncode:
         raise OSError(copy.stderr.decode(errors="replace").strip().partition("\n")[0])
