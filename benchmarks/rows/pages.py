@@ -43,6 +43,8 @@ def measure(bench: Bench) -> Iterator[Result]:
         target=f"p95 under {seconds(TARGET_S)}",
         holds=not missed,
     )
+    yield Result("… the pages over the target", str(missed))
+    yield Result("… the highest median of a page", seconds(max(map(statistics.median, times.values()))))
     first_s, first = max((taken[0], path) for path, taken in times.items())
     yield Result(f"… the slowest first request to a new server, `{first[:30]}`", seconds(first_s))
     yield Result("… the median page", f"p95 {seconds(statistics.median(taken for taken, _ in slowest))}")

@@ -1,4 +1,5 @@
 import pytest
+from django.db.models import F
 from django.forms.models import model_to_dict
 from django.utils import timezone
 
@@ -43,3 +44,19 @@ def test_an_update_changes_only_the_rows_and_columns_that_it_names():
 
     stored = Trace.objects.order_by("agent").values_list("last_seq", "source", "activity")
     assert list(stored) == [(3, {"x": 1}, ""), (0, {}, "busy")]
+
+
+def test_many_selects_share_a_query_and_keep_their_own_rows(django_assert_num_queries):
+    traces = [statements.create(Trace()) for _ in range(2)]
+    for trace, count in zip(traces, (5, 1), strict=True):
+        statements.insert(
+            [Event(trace=trace, seq=seq, kind="raw", at=0, data={}) for seq in range(1, count + 1)]
+        )
+    statements.delete(traces[0].events.get(seq=5))
+    doubled = Event.objects.annotate(twice=F("seq") * 2).order_by("-seq")
+    newest = statements.Select(lambda trace_id: doubled.filter(trace=trace_id)[:2])
+
+    with django_assert_num_queries(2):
+        found = newest.for_each([(traces[0].pk,), ("trc_other",), (traces[1].pk,)] * 100)
+
+    assert [sorted(event.twice for event in each) for each in found] == [[6, 8], [], [2]] * 100

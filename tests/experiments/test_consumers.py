@@ -43,6 +43,19 @@ def test_a_trial_is_followed_from_the_queue_to_its_outcome(server):
     assert (done["seq"], done["running"]) == (2, [])
 
 
+def test_a_client_can_do_without_what_the_running_trials_are_doing(server):
+    experiment = make_experiment({"add-neg": ".."})
+    trial = experiment.trials.get(number=2)
+    writer = start_attempt(trial)
+
+    with open_socket(server, f"experiments/{experiment.pk}/?after=1&running=0") as socket:
+        assert next_frame(socket) == {"seq": 1, "status": "running", "trials": [], "running": []}
+        write(writer, shell("a", "pytest -q"))
+        end_attempt(trial, writer, "fail", "verifier.failed")
+
+        assert [each["outcome"] for each in next_frame(socket)["trials"]] == ["fail"]
+
+
 @pytest.mark.parametrize(
     ("query", "numbers"), [("", [3, 1, 2]), ("?after=0", [1, 2]), ("?after=1", [2]), ("?after=2", [])]
 )

@@ -8,7 +8,7 @@ from evalweb.traces import listing, search, search_views
 from evalweb.traces.models import Trace
 from evalweb.traces.writer import TraceWriter
 from runners.events import Action, Ended, Message, ToolCall
-from tests.support.factories import make_user
+from tests.support.factories import make_experiment, make_trace, make_trial, make_user
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
@@ -62,3 +62,18 @@ def test_the_page_says_when_it_has_not_counted_all_and_still_leads_to_the_last(r
 def test_sqlite_finds_a_tool_in_its_indexes(reader):
     plan = search.traces(search.Search(tool="shell"), reader).explain()
     assert connection.vendor != "sqlite" or "INDEX call_action (<expr>=? AND trace_id=?)" in plan
+
+
+@pytest.mark.parametrize("few", [0, 3000])
+def test_a_rare_outcome_is_found_as_a_common_one_is(few, monkeypatch):
+    monkeypatch.setattr(search, "_FEW_ATTEMPTS", few)
+    experiment = make_experiment({"add-neg": "PFF"})
+    # The attempt's word counts, whatever the last event says.
+    overruled = make_trial(experiment, number=4, state="pass", events=[Ended(outcome="fail")])
+    imported = make_trace([Ended(outcome="fail")])
+    make_trace([Ended(outcome="pass")])
+
+    found = set(search.traces(search.Search(outcome="fail"), make_user()))
+
+    assert found == {imported, *(trial.trace for trial in experiment.trials.filter(outcome="fail"))}
+    assert len(found) == 3 and overruled.trace not in found

@@ -41,3 +41,26 @@ def test_only_changes_are_reported_and_trouble_is_outlived(trouble, caplog):
 
     assert asyncio.run(watch()) == [1, 2]
     assert str(trouble) in caplog.text
+
+
+def test_an_answer_is_read_once_for_all_but_a_failure_is_not_kept():
+    answers = iter([ValueError("a bug"), "first", "second"])
+
+    def query(key):
+        if isinstance(answer := next(answers), Exception):
+            raise answer
+        return answer
+
+    async def ask():
+        with pytest.raises(ValueError, match="a bug"):
+            await tailing.read_once(query, "a")
+        leaving, *staying = (asyncio.create_task(tailing.read_once(query, "a")) for _ in range(3))
+        await asyncio.sleep(0)
+        leaving.cancel()
+        return [
+            *await asyncio.gather(*staying),
+            await tailing.read_once(query, "a"),
+            await tailing.read_once(query, "b"),
+        ]
+
+    assert asyncio.run(ask()) == ["first", "first", "first", "second"]
