@@ -14,7 +14,6 @@ from django.utils.html import strip_tags
 
 from evalweb.blobs import store
 from evalweb.catalog.harnesses import name_harness
-from evalweb.catalog.models import Harness
 from evalweb.experiments import control, waiting
 from evalweb.experiments.models import Attempt, Experiment, ProbeFinding
 from evalweb.experiments.rerunning import RerunOptions, plan_rerun, start_rerun
@@ -50,12 +49,23 @@ def comparable(value):
     """Without the numbers that each store gives its rows."""
     if isinstance(value, dict):
         own = [key for key in value if key in OF_ONE_STORE or (key == "id" and isinstance(value[key], int))]
-        return {key: comparable(each) for key, each in value.items() if key not in own}
+        shared = {key: comparable(each) for key, each in value.items() if key not in own}
+        if "witnesses" in shared.get("options", {}):
+            shared["options"]["witnesses"] = len(shared["options"]["witnesses"])
+        return shared
     if isinstance(value, list):
         return [comparable(each) for each in value]
     if isinstance(value, float):
         return round(value, 8)  # Each database adds up in an order of its own.
     return re.sub(r"/(verdicts|judgements)/\d+", "", value) if isinstance(value, str) else value
+
+
+def number_rows_apart():
+    """In two new stores the numbers agree by chance, which would hide one that travelled unchanged."""
+    with connection.cursor() as cursor:
+        for table in (model._meta.db_table for model in TABLES):
+            cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
+            cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, 700000)", [table])
 
 
 def text_of(html):
@@ -88,9 +98,12 @@ def of_experiment(experiment):
 
 @pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
 def test_all_of_an_experiment_arrives_once_and_then_only_what_is_new(run, suite, team, push, cli):
+    number_rows_apart()
     word = suite.project.replace("-", "")
     wordy = FIXING_SCRIPT.replace("I will read it first.", f"{word} " * 3000)
     folder = suite(files={"solution/script.toml": wordy, "solution/reference.patch": ""}, tags=["sums"])
+    # A harness is named by its content, and no other test may have brought this one.
+    write_files(folder.parent.parent, {"AGENTS.md": word})
     experiment = run(folder, trials=2, allow_shell=True, note="<b>first</b> 🦓")
     attempt = Attempt.objects.order_by("pk").first()
     trial, task, trace = attempt.trial, attempt.trial.task, attempt.trace_id
@@ -125,8 +138,6 @@ def test_all_of_an_experiment_arrives_once_and_then_only_what_is_new(run, suite,
     ]
     after = team.counts()
     gained = {model: after.get(table := model._meta.db_table, 0) - before.get(table, 0) for model in TABLES}
-    # A harness is named by its content, so another test may have brought it.
-    gained[Harness] = len(team.sql("SELECT 1 FROM catalog_harness WHERE digest = %s", experiment.harness_id))
     assert gained == {model: model.objects.count() or "none to test with" for model in TABLES}
     assert after.get("jobs_job") == before.get("jobs_job")
     long = attempt.trace.events.exclude(blob="").order_by("seq").first()
@@ -160,6 +171,8 @@ def test_all_of_an_experiment_arrives_once_and_then_only_what_is_new(run, suite,
             f"/inspections/{crosscheck.pk}/",
         ],
     )
+    [witness] = team.get(f"/inspections/{audit.pk}")["options"]["witnesses"]
+    assert team.sql("SELECT task_id FROM verifiers_witness WHERE id = %s", witness) == [(task.pk,)]
     assert team.get("/traces/search", q=word)["count"] >= 2
     assert "Pushed by" in team.ask("GET", f"/experiments/{experiment.pk}/").text
 
