@@ -4,16 +4,13 @@ import hashlib
 import io
 from typing import IO, Any
 
-import zstandard
-
 from evalweb.blobs.places import DamagedBlob
+from runners import zstd
 
 
 class CheckedReader(io.RawIOBase):
     def __init__(self, compressed: IO[bytes], digest: str, *, complaint: str, closefd: bool = True) -> None:
-        self._plain = zstandard.ZstdDecompressor().stream_reader(
-            compressed, closefd=closefd, read_across_frames=True
-        )
+        self._plain, self._owned = zstd.unpacked(compressed), compressed if closefd else None
         self._hashed, self._digest, self._complaint = hashlib.sha256(), digest, complaint
 
     def readable(self) -> bool:
@@ -22,10 +19,9 @@ class CheckedReader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             size = self._plain.readinto(buffer)
-        except zstandard.ZstdError:
+        except zstd.DAMAGE:
             raise DamagedBlob(self._complaint) from None
         self._hashed.update(memoryview(buffer)[:size])
-        # A file that was cut short decompresses without an error.
         if len(buffer) and not size and self._hashed.hexdigest() != self._digest:
             raise DamagedBlob(self._complaint)
         return size
@@ -37,5 +33,7 @@ class CheckedReader(io.RawIOBase):
         return self._plain.tell()
 
     def close(self) -> None:
-        self._plain.close()  # type: ignore[no-untyped-call]
+        self._plain.close()
+        if self._owned is not None:
+            self._owned.close()
         super().close()

@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
-import zstandard
 from django.conf import settings
 
 from evalweb.blobs.bucket import Bucket
@@ -26,6 +25,7 @@ from evalweb.blobs.folder import Folder
 from evalweb.blobs.places import BlobError, DamagedBlob, Entry, MissingBlob, Place, StoreUnusable, is_digest
 from evalweb.blobs.reading import CheckedReader
 from evalweb.core import outages
+from runners import zstd
 
 __all__ = ["BlobError", "DamagedBlob", "Entry", "MissingBlob", "StoreUnusable"]
 
@@ -46,7 +46,7 @@ def put_file(content: IO[bytes]) -> str:
 
     def compress(draft: IO[bytes]) -> None:
         content.seek(0)
-        zstandard.ZstdCompressor(write_checksum=True).copy_stream(content, draft)
+        zstd.pack(content, draft)
 
     digest, place = hashed.hexdigest(), _place()
     if not place.refresh(digest):

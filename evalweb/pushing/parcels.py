@@ -1,7 +1,6 @@
 """A parcel is a Zstandard stream of JSON lines, each of which may be followed by raw bytes."""
 
 import hashlib
-import io
 import json
 import tempfile
 from collections.abc import Iterator
@@ -9,13 +8,11 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import IO, Any
 
-import zstandard
-
-from runners import limits
+from runners import limits, zstd
 from runners.failures import InputError
 
 _CHUNK = 1 << 18
-# A stream that is cut short unpacks without an error, so its end is spelled out.
+# The last line, without which a parcel is not whole.
 _END = b'"end"\n'
 
 
@@ -26,8 +23,8 @@ def damaged(why: str) -> InputError:
 class Writer(AbstractContextManager["Writer"]):
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(4 * _CHUNK)  # noqa: SIM115
-        compressor = zstandard.ZstdCompressor(write_checksum=True)
-        self._packer: Any = compressor.stream_writer(self._file, closefd=False)
+        self._packer = zstd.packer()
+        self._is_sealed = False
         self._hashed = hashlib.sha256()
         self.size = 0
 
@@ -47,22 +44,21 @@ class Writer(AbstractContextManager["Writer"]):
 
     def sealed(self) -> IO[bytes]:
         """Its bytes, from the start. Nothing more can be added."""
-        if not self._packer.closed:
-            self._packer.write(_END)
-            self._packer.close()
+        if not self._is_sealed:
+            self._file.write(self._packer.compress(_END) + self._packer.flush())
+            self._is_sealed = True
         self._file.seek(0)
         return self._file
 
     def _write(self, content: bytes) -> None:
-        self._packer.write(content)
+        self._file.write(self._packer.compress(content))
         self._hashed.update(content)
         self.size += len(content)
 
 
 class Reader:
     def __init__(self, packed: IO[bytes]) -> None:
-        unpacker: Any = zstandard.ZstdDecompressor().stream_reader(packed, closefd=False)
-        self._plain = io.BufferedReader(unpacker)
+        self._plain = zstd.unpacked(packed)
         self.size = 0
 
     def lines(self) -> Iterator[list[Any]]:
@@ -84,7 +80,9 @@ class Reader:
     def _take(self, most: int, *, to_end_of_line: bool = False) -> bytes:
         try:
             taken = self._plain.readline(most) if to_end_of_line else self._plain.read(most)
-        except zstandard.ZstdError:
+        except EOFError:
+            taken = b""
+        except zstd.DAMAGE:
             raise damaged("it does not unpack") from None
         if not taken:
             raise damaged("it ends too early")

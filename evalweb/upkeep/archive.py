@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-import zstandard
 from pydantic import AwareDatetime, BaseModel
 
 from evalweb.blobs.places import DamagedBlob, digest_of
 from evalweb.blobs.reading import CheckedReader
 from evalweb.core import upgrading
+from runners import zstd
 from runners.failures import InputError
 
 FORMAT = 1
@@ -93,9 +93,9 @@ def unpack(file: Path, folder: Path) -> Header:
         with tarfile.open(file, mode="r:") as tar:
             header = _unpack_members(tar, folder, str(file))
         with (folder / PACKED_DATABASE).open("rb") as packed, (folder / DATABASE).open("xb") as database:
-            zstandard.ZstdDecompressor().copy_stream(packed, database)
+            shutil.copyfileobj(zstd.unpacked(packed), database)
         (folder / PACKED_DATABASE).unlink()
-    except (tarfile.TarError, zstandard.ZstdError, ValueError, FileExistsError, NotADirectoryError) as error:
+    except (tarfile.TarError, *zstd.DAMAGE, ValueError, FileExistsError, NotADirectoryError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{file}: is damaged ({cause}). Nothing was changed. Use another copy.") from None
     return header

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-import zstandard
 from django.conf import settings
 from django.utils import timezone
 
@@ -21,6 +20,7 @@ from evalweb.core.version import __version__
 from evalweb.experiments.models import Experiment, Trial
 from evalweb.traces.models import Trace
 from evalweb.upkeep import archive, databases, staging
+from runners import zstd
 from runners.failures import InfrastructureError, InputError
 
 
@@ -144,7 +144,7 @@ def _add_blobs(writer: archive.Writer, digests: Iterable[str], backup: Backup) -
 
 def _add_database(writer: archive.Writer, folder: Path) -> None:
     with (folder / archive.DATABASE).open("rb") as plain, tempfile.TemporaryFile(dir=folder) as packed:
-        zstandard.ZstdCompressor().copy_stream(plain, packed)
+        zstd.pack(plain, packed)
         writer.add(archive.PACKED_DATABASE, packed)
 
 

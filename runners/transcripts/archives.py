@@ -1,5 +1,6 @@
 """Reads zip archives within bounds, Zstandard members included."""
 
+import io
 import lzma
 import re
 import struct
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runners import limits
+from runners import limits, zstd
 from runners.failures import InputError
 from runners.transcripts.files import LARGEST_DOCUMENT, check_expansion
 
@@ -23,8 +24,6 @@ def is_zip(path: Path) -> bool:
 
 @contextmanager
 def opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    import zstandard
-
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
@@ -38,7 +37,7 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
         zipfile.BadZipFile,
         zlib.error,
         lzma.LZMAError,
-        zstandard.ZstdError,
+        *zstd.DAMAGE,
         struct.error,
         EOFError,
         RuntimeError,
@@ -48,8 +47,6 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
 
 def member(archive: zipfile.ZipFile, name: str) -> bytes:
     """Of two with the same name, the last."""
-    import zstandard
-
     info = archive.getinfo(name)
     if info.file_size > LARGEST_DOCUMENT:
         raise InputError(f"{name} in the archive is over {LARGEST_DOCUMENT // 10**6} MB, which is too much.")
@@ -61,7 +58,7 @@ def member(archive: zipfile.ZipFile, name: str) -> bytes:
         file.seek(info.header_offset + 26)
         file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
         packed = file.read(info.compress_size)
-    data = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(info.file_size)
+    data = zstd.unpacked(io.BytesIO(packed)).read(info.file_size)
     if zlib.crc32(data) != info.CRC:
         raise zipfile.BadZipFile(f"wrong checksum for {name}")
     return data

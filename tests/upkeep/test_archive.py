@@ -75,6 +75,7 @@ def test_a_link_is_refused(unpack):
     ("content", "complaint"),
     [
         (lambda: packed(MEMBERS | {BLOB: zstandard.compress(b"other")}), "does not match its name"),
+        (lambda: packed(MEMBERS | {archive.PACKED_DATABASE: zstandard.compress(b"rows")[:-2]}), "is damaged"),
         (lambda: packed({BLOB: MEMBERS[BLOB]}), "lacks the database"),
         (lambda: packed(format=2), "newer evalweb"),
         (lambda: packed(migrations=[("traces", "0999_future")]), "newer evalweb"),
