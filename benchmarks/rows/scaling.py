@@ -30,6 +30,11 @@ def measure(bench: Bench) -> Iterator[Result]:
         homes[count] = project.variables["EVALWEB_HOME"]
         return project.run(1)
 
+    def serve_steps(count: int) -> Usage:
+        # The smaller size takes well under a second, so one reading's ratio is mostly noise.
+        readings = [_serve(bench, homes[count], count) for _ in range(bench.size(3, quick=1))]
+        return min(readings, key=lambda usage: usage.wall_s)
+
     def import_steps(count: int) -> Usage:
         project = _project(bench)
         with (project.folder / "session.jsonl").open("w") as file:
@@ -41,7 +46,7 @@ def measure(bench: Bench) -> Iterator[Result]:
 
     yield from _tenfold("run", "trials", trials, run_trials)
     yield from _tenfold("run", "steps", steps, run_steps)
-    yield from _tenfold("serve", "steps", steps, lambda count: _serve(bench, homes[count], count))
+    yield from _tenfold("serve", "steps", steps, serve_steps)
     yield from _tenfold("trace import", "steps of JSONL", 2 * steps, import_steps)
 
 

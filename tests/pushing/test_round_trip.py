@@ -62,6 +62,8 @@ def comparable(value):
 
 def number_rows_apart():
     """In two new stores the numbers agree by chance, which would hide one that travelled unchanged."""
+    if connection.vendor != "sqlite":
+        return
     with connection.cursor() as cursor:
         for table in (model._meta.db_table for model in TABLES):
             cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
