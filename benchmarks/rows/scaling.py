@@ -96,7 +96,8 @@ def _session(steps: int) -> Iterator[str]:
 def _serve(bench: Bench, home: Path, steps: int) -> Usage:
     """Reads every event of the one trace through the API, and notes the server's size after each page."""
     with our_server(bench, home) as server:
-        [process] = [each for each in psutil.Process().children() if "serve(" in " ".join(each.cmdline())]
+        living = (each for each in psutil.Process().children() if each.status() != psutil.STATUS_ZOMBIE)
+        [process] = [each for each in living if "serve(" in " ".join(each.cmdline())]
         client, peak = HTTPConnection(server.url.removeprefix("http://")), 0
 
         def get(path: str) -> dict:
