@@ -22,7 +22,8 @@ from runners.packages import Program
 from runners.sandboxes.base import Needs
 from runners.sandboxes.installs import locked
 from runners.workspace import trees
-from runners.workspace.copies import Workspace, copy_tree
+from runners.workspace.copies import Workspace
+from runners.workspace.copying import copy_tree
 from runners.workspace.git import GitError
 from runners.workspace.shadow import Shadow
 
@@ -102,7 +103,7 @@ def _prepared(
 
 def _fill(workspace: Workspace, version: TaskVersion) -> None:
     template = contents.start_template(version)
-    workspace.fill(template.tree)
+    workspace.fill(template.tree, template.counts)
     if version.spec.harbor:
         # Its tests may read the image's history, or the task may be about it.
         trees.remove(workspace.root / ".git")

@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import shutil
-import subprocess
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from runners.workspace import trees
+from runners.workspace.copying import copy_tree
 from runners.workspace.git import GitError, git
 from runners.workspace.removal import remove_in_background
 from runners.workspace.shadow import Shadow, create_store
@@ -17,19 +16,6 @@ from runners.workspace.templates import Template
 from runners.workspace.temporary import process_folder
 
 _PREFIX = "evalweb-trial-"
-
-
-def copy_tree(source: Path, destination: Path) -> None:
-    # Twice as quick as shutil.copytree on a large tree.
-    command = [_program("cp", os.environ.get("PATH")), "-a", os.path.realpath(source), str(destination)]
-    copy = subprocess.run(command, stderr=subprocess.PIPE, start_new_session=True)
-    if copy.returncode:
-        raise OSError(copy.stderr.decode(errors="replace").strip().partition("\n")[0])
-
-
-@lru_cache(maxsize=4)
-def _program(name: str, search_path: str | None) -> str:
-    return shutil.which(name, path=search_path) or name
 
 
 def _refuse_outer_sources(listed: bytes) -> None:
@@ -73,8 +59,8 @@ class Workspace:
         """For the files through which evalweb and the agent's CLI talk to each other."""
         return self.folder / "scratch"
 
-    def fill(self, tree: Path) -> None:
-        copy_tree(tree, self.root)
+    def fill(self, tree: Path, counts: Mapping[str, int] | None = None) -> None:
+        copy_tree(tree, self.root, counts)
 
     def detach_from(self, original: Path) -> None:
         """A worktree's `.git` only points to its repository, where the copy's commits would then land."""

@@ -6,13 +6,14 @@ import stat
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
 
 from runners.workspace import trees
+from runners.workspace.copying import count_files
 from runners.workspace.git import GitError, create_repository, git
 from runners.workspace.ignores import IgnoreRules
 
@@ -45,6 +46,10 @@ class Template:
     @cached_property
     def ignores(self) -> IgnoreRules:
         return IgnoreRules(self.tree, self.files())
+
+    @cached_property
+    def counts(self) -> Mapping[str, int]:
+        return count_files(self.files())
 
     @cached_property
     def links(self) -> list[str]:
