@@ -103,7 +103,8 @@ def _prepared(
 
 def _fill(workspace: Workspace, version: TaskVersion) -> None:
     template = contents.start_template(version)
-    workspace.fill(template.tree, template.counts)
+    # An image's tree may have hard links and several owners, which only a single `cp` keeps.
+    workspace.fill(template.tree, None if version.spec.workdir else template.counts)
     if version.spec.harbor:
         # Its tests may read the image's history, or the task may be about it.
         trees.remove(workspace.root / ".git")
