@@ -36,7 +36,10 @@ class TraceConsumer(LiveConsumer):
         async with aclosing(tailing.changes(heads, key)) as changes:
             async for head in changes:
                 while cursor < head.seq or head.ended:
-                    cursor, frame = await tailing.read_once(next_frame, key, min(cursor, head.seq), head)
+                    start = min(cursor, head.seq)
+                    cursor, frame = await tailing.read_once(next_frame, key, start, head)
+                    if cursor == start < head.seq:
+                        break  # It was purged meanwhile, as the next head will say.
                     yield frame
                     if head.ended and cursor == head.seq:
                         return

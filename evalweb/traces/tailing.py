@@ -16,6 +16,8 @@ from evalweb.core.wake_ups import Alarm
 POLL_EVERY_S = 0.05
 RETRY_AFTER_S = 0.5
 _READINGS_KEPT = 32
+# Briefly, so that what is purged or imported anew does not live on here.
+_READINGS_KEPT_S = 1.0
 
 T = TypeVar("T")
 Probe = Callable[[set[str]], Mapping[str, T]]
@@ -74,10 +76,12 @@ async def read(query: Callable[..., T], *arguments: Any) -> T:
 
 async def read_once(query: Callable[..., T], *arguments: Hashable) -> T:
     """`read`, for an answer that never changes. Those who ask together or soon after share it."""
+    await asyncio.sleep(0)  # An answer that is there already would never let another task run.
     asked = (query, *arguments)
     reading = _readings.get(asked)
     if not reading or (reading.done() and (reading.cancelled() or reading.exception())):
         reading = _readings[asked] = asyncio.create_task(read(query, *arguments))
+        asyncio.get_running_loop().call_later(_READINGS_KEPT_S, _readings.pop, asked, None)
         if len(_readings) > _READINGS_KEPT:
             del _readings[next(iter(_readings))]
     # A socket that closes must not take the others' answer with it.

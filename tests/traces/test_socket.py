@@ -11,6 +11,7 @@ from django.db import connection
 from websockets.exceptions import ConnectionClosed, ConnectionClosedOK
 
 from evalweb.traces.consumers import EVENTS_PER_FRAME
+from evalweb.traces.purging import purge
 from evalweb.traces.writer import TraceWriter
 from runners.events import Ended, Message, ToolCall, ToolOutput, ToolResult
 from tests.support.factories import make_trace
@@ -117,6 +118,16 @@ def test_a_client_that_asked_for_acks_gets_one_frame_at_a_time(server):
             socket.recv(timeout=0.3)
         socket.send("ack")
         assert next_frame(socket)["ended"]
+
+
+def test_a_trace_that_is_purged_under_a_client_ends(server):
+    trace = finished(said(EVENTS_PER_FRAME + 5))
+
+    with open_socket(server, f"traces/{trace.pk}/?ack=1") as socket:
+        assert next_frame(socket)["seq"] == EVENTS_PER_FRAME
+        purge(trace)
+        socket.send("ack")
+        assert next_frame(socket) == {"seq": 0, "events": [], "steps": [], "ended": True}
 
 
 @pytest.mark.lengthy

@@ -43,7 +43,8 @@ def test_only_changes_are_reported_and_trouble_is_outlived(trouble, caplog):
     assert str(trouble) in caplog.text
 
 
-def test_an_answer_is_read_once_for_all_but_a_failure_is_not_kept():
+def test_an_answer_is_read_once_for_all_but_a_failure_is_not_kept(monkeypatch):
+    monkeypatch.setattr(tailing, "_READINGS_KEPT_S", 60)
     answers = iter([ValueError("a bug"), "first", "second"])
 
     def query(key):
@@ -64,3 +65,17 @@ def test_an_answer_is_read_once_for_all_but_a_failure_is_not_kept():
         ]
 
     assert asyncio.run(ask()) == ["first", "first", "first", "second"]
+
+
+def test_a_shared_answer_lets_other_tasks_run_and_is_soon_forgotten(monkeypatch):
+    monkeypatch.setattr(tailing, "_READINGS_KEPT_S", 0.05)
+    query = iter(["before", "after"]).__next__
+
+    async def ask_until_it_changes():
+        answers = [await tailing.read_once(query)]
+        while answers[-1] == "before" and len(answers) < 1_000_000:
+            answers.append(await tailing.read_once(query))
+        return answers
+
+    answers = asyncio.run(ask_until_it_changes())
+    assert (answers[0], answers[-1]) == ("before", "after")
