@@ -25,7 +25,8 @@ def database_settings(url: str | None, home: Path) -> dict[str, Any]:
                 # A transaction that reads before it writes would otherwise fail at once under contention.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,
-                "init_command": "PRAGMA journal_mode=WAL;PRAGMA synchronous=NORMAL;",
+                # Temporary files would go to the workspaces' disk, and no write could end while that is full.
+                "init_command": "PRAGMA journal_mode=WAL;PRAGMA synchronous=NORMAL;PRAGMA temp_store=MEMORY;",
             },
             # A file, because an in-memory database locks differently between threads.
             "TEST": {"NAME": str(home / "test.sqlite3")},

@@ -178,7 +178,11 @@ def _compact() -> bool:
         # It locks writers out for as long as it takes, which would cost running trials their leases.
         if Job.objects.filter(state=Job.State.RUNNING).exists():
             return False
-        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA temp_store=FILE")  # It makes a copy of the whole database.
+        try:
+            cursor.execute("VACUUM")
+        finally:
+            cursor.execute("PRAGMA temp_store=MEMORY")
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return True
 
