@@ -10,13 +10,14 @@ import atexit
 import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,8 @@ START_S = 120
 PASSWORD = "dummy-password"
 ACCESS_KEY, SECRET_KEY = "dummy-access-key", "dummy-secret-key"
 _numbers = itertools.count(1)
+# Below those that the system hands out, which any connection may take while a server is starting.
+_untried_ports = iter(random.SystemRandom().sample(range(20_000, 32_000), 2000))
 
 
 class NotInstalled(Exception):
@@ -32,9 +35,13 @@ class NotInstalled(Exception):
 
 
 def free_ports(count):
-    with ExitStack() as held:
-        listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
+    return list(itertools.islice(filter(_is_free, _untried_ports), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def team_variables(database_url, redis_url, blob_url):
