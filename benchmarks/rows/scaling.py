@@ -32,8 +32,7 @@ def measure(bench: Bench) -> Iterator[Result]:
 
     def serve_steps(count: int) -> Usage:
         # The smaller size takes well under a second, so one reading's ratio is mostly noise.
-        readings = [_serve(bench, homes[count], count) for _ in range(bench.size(3, quick=1))]
-        return min(readings, key=lambda usage: usage.wall_s)
+        return bench.fastest({"serve": lambda: _serve(bench, homes[count], count)}, rounds=3)["serve"]
 
     def import_steps(count: int) -> Usage:
         project = _project(bench)
