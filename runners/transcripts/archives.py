@@ -37,9 +37,8 @@ def opened(path: Path) -> Iterator[zipfile.ZipFile]:
         zipfile.BadZipFile,
         zlib.error,
         lzma.LZMAError,
-        *zstd.DAMAGE,
+        *zstd.DAMAGE,  # Its EOFError is zipfile's too.
         struct.error,
-        EOFError,
         RuntimeError,
     ) as error:
         raise InputError(f"The archive is damaged, cut off or locked ({error}). Copy it again.") from None
